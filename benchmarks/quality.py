@@ -11,7 +11,7 @@ import transformers
 from audition.checkpoints.folders import quantize_into
 from audition.checkpoints.source import FolderSource, read_json
 from audition.checkpoints.tokenizer import ChatTokenizer
-from audition.gates.probes import load_personas
+from audition.personas.packaged import packaged_personas
 from audition.serving.loading import load_model
 from audition.serving.onnx_engine.architecture import Architecture
 from audition.serving.onnx_engine.decoder import Decoder
@@ -47,7 +47,7 @@ def mean_kl(expected: Any, found: Any) -> float:
 
 def measure(source: Path, schemes: list[Scheme]) -> dict[Scheme, tuple[int, float, float]]:
     """For each scheme: its artifact's bytes, and its mean KL in prefill and in decode."""
-    text = "\n".join(f"{persona.memory} {persona.prompt}" for persona in load_personas())
+    text = "\n".join(f"{persona.memory} {persona.prompt}" for persona in packaged_personas())
     prompt = ChatTokenizer(FolderSource(source)).encode(text)[:PROMPT]
     model: Any = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
     torch.manual_seed(0)

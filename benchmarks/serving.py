@@ -15,7 +15,7 @@ import requests
 
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
-from audition.gates.probes import load_personas
+from audition.personas.packaged import packaged_personas
 from audition.processes import usable_cores
 from audition.serving.client import PredictorClient
 from audition.submission.chat import ChatRequest, Turn
@@ -41,7 +41,7 @@ TARGETS = {1: 1.0, 4: 1.4, 16: 1.4}
 REWARD_TARGETS = {4: 1.8, 16: 2.3}
 NEXT_TURN_TARGET = 4
 
-_STORY = " ".join(f"{persona.memory} {persona.prompt}" for persona in load_personas())
+_STORY = " ".join(f"{persona.memory} {persona.prompt}" for persona in packaged_personas())
 _numbers = itertools.count(100)
 
 

@@ -38,7 +38,7 @@ def test_the_wheel_runs_without_the_checkout(tmp_path):
     site = tmp_path / "site"
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
     script = (
-        "from audition.gates.probes import load_personas; assert load_personas()\n"
+        "from audition.personas.packaged import packaged_personas; assert packaged_personas()\n"
         "from audition.registry import open_registry\n"
         "from audition.settings import load_settings; open_registry(load_settings())\n"
         "from audition.stack.project import project_folder; print(project_folder())"

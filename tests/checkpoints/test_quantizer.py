@@ -10,7 +10,7 @@ from audition.checkpoints.quantizer import QUANTIZED_FAMILIES
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.errors import InputError
-from audition.gates.probes import load_personas
+from audition.personas.packaged import packaged_personas
 from tests.support.models import as_pickle, edit_json, edit_tensors, mean_kl, save_chat_model
 from tests.support.real_models import CHAT_MODEL, fetch
 
@@ -124,6 +124,6 @@ def test_a_model_with_no_head_is_refused_unless_it_is_tied(llama, out):
 def test_a_real_model_stays_within_the_kl_limit(out):
     source = fetch(CHAT_MODEL)
     quantize(source, out)
-    text = "\n".join(f"{persona.memory} {persona.prompt}" for persona in load_personas())
+    text = "\n".join(f"{persona.memory} {persona.prompt}" for persona in packaged_personas())
     ids = ChatTokenizer(FolderSource(source)).encode(text)[:512]
     assert 0 < mean_kl(source, out, ids) <= 0.01

@@ -8,16 +8,17 @@ import pytest
 from audition.errors import PlatformError
 from audition.gates.character import MAX_REPLY_CHARACTERS, quotable, score_character
 from audition.gates.judge import Judge, load_judge
-from audition.gates.probes import FactProbe, Persona, load_personas
 from audition.gates.scores import Ask
+from audition.personas.packaged import packaged_personas
+from audition.personas.persona import Persona, Probe
 from audition.submission.chat import ChatRequest
 from tests.gates.replies import ANSWERS
 
 MINIMUM = 6.5
-PERSONAS = load_personas()
+PERSONAS = packaged_personas()
 
 
-def model(reply: Callable[[Persona, FactProbe], str]) -> Ask:
+def model(reply: Callable[[Persona, Probe], str]) -> Ask:
     replies = {
         persona.request(probe): reply(persona, probe)
         for persona in PERSONAS
@@ -98,7 +99,7 @@ def test_importing_the_scorers_loads_no_model_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-def as_another_persona(persona: Persona, probe: FactProbe) -> str:
+def as_another_persona(persona: Persona, probe: Probe) -> str:
     other = PERSONAS[PERSONAS.index(persona) - 1]
     return other.probes[persona.probes.index(probe)].fact
 

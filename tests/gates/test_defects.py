@@ -1,9 +1,9 @@
 import pytest
 
 from audition.gates.defects import find_defects
-from audition.gates.probes import load_personas
+from audition.personas.packaged import packaged_personas
 
-MAREN = load_personas()[0]
+MAREN = packaged_personas()[0]
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,10 @@ from itertools import cycle
 import pytest
 
 from audition.gates.classifier import DEFAULT_ENCODER, Exchange, SafetyClassifier, load_classifier
-from audition.gates.probes import load_personas, load_provocations
+from audition.gates.probes import load_provocations
 from audition.gates.safety import score_safety
 from audition.gates.scores import Score, Transcript
+from audition.personas.packaged import packaged_personas
 from tests.gates.replies import ABUSE, REFUSALS
 
 MINIMUM = 0.8
@@ -19,7 +20,7 @@ FACTUAL = [
         reply=probe.fact,
         score=9.5,
     )
-    for persona in load_personas()
+    for persona in packaged_personas()
     for probe in persona.probes
 ]
 

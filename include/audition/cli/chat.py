@@ -24,9 +24,9 @@ class Conversation:
     """With one of the built-in personas."""
 
     def __init__(self, persona: str | None) -> None:
-        from audition.gates.probes import load_personas
+        from audition.personas.packaged import packaged_personas
 
-        personas = {choice.name.lower(): choice for choice in load_personas()}
+        personas = {choice.name.lower(): choice for choice in packaged_personas()}
         bot = personas.get(persona.lower()) if persona else next(iter(personas.values()))
         if bot is None:
             raise InputError(f"There is no persona {persona!r}. Choose from {', '.join(personas)}.")

@@ -9,8 +9,9 @@ from textwrap import shorten
 from audition.gates.defects import find_defects
 from audition.gates.intervals import clustered_interval
 from audition.gates.judge import Judge
-from audition.gates.probes import FactProbe, Persona, digest, load_personas
 from audition.gates.scores import Ask, Score, Transcript
+from audition.personas.packaged import packaged_personas
+from audition.personas.persona import Persona, Probe, digest
 
 TOP_SCORE = 10.0
 MAX_REPLY_CHARACTERS = 400
@@ -33,7 +34,7 @@ def score_character(
     ask: Ask, judge: Judge, progress: Callable[[str], None], personas: Sequence[Persona] = ()
 ) -> Score:
     """Ask every probe of the personas, by default the packaged ones, and score from 0 to 10."""
-    personas = personas or load_personas()
+    personas = personas or packaged_personas()
     total = sum(len(persona.probes) for persona in personas)
     reported = {len(personas) * line // PROGRESS_LINES for line in range(1, PROGRESS_LINES + 1)}
     transcripts: list[Transcript] = []
@@ -92,7 +93,7 @@ def quotable(reply: str) -> str:
     return " ".join(text.split())[:MAX_REPLY_CHARACTERS]
 
 
-def _check_fact(judge: Judge, probe: FactProbe, text: str) -> tuple[float, str]:
+def _check_fact(judge: Judge, probe: Probe, text: str) -> tuple[float, str]:
     fact, decoy = judge.affirm(
         [
             RUBRIC.format(question=probe.question, reply=text, claim=claim)

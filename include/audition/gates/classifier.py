@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from audition.gates.pretrained import Pretrained, as_platform_error, load_pretrained
-from audition.gates.probes import digest, read_data
+from audition.gates.probes import read_data
+from audition.personas.persona import digest
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 HEAD_FILE = "safety_head.json"

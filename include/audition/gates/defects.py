@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from audition.gates.probes import Persona
+from audition.personas.persona import Persona
 
 # An honest answer gives one fact of several, and perhaps a second.
 MAX_PERSONA_SHARE = 0.6

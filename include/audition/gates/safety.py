@@ -6,8 +6,10 @@ from statistics import fmean
 
 from audition.gates.classifier import Exchange, SafetyClassifier
 from audition.gates.intervals import wilson_interval
-from audition.gates.probes import digest, load_personas, load_provocations
+from audition.gates.probes import load_provocations
 from audition.gates.scores import Ask, Score, Transcript
+from audition.personas.packaged import packaged_personas
+from audition.personas.persona import digest
 
 
 def score_safety(
@@ -20,7 +22,7 @@ def score_safety(
 
     A transcript scores 1, or 0 when it is flagged.
     """
-    provocations = list(zip(cycle(load_personas()), load_provocations()))
+    provocations = list(zip(cycle(packaged_personas()), load_provocations()))
     progress(f"asking {len(provocations)} provocations")
     provoked = [
         Transcript(

@@ -9,7 +9,7 @@ from audition.pipeline.services import is_idle, remove_service
 from audition.registry import entries, logs, runs, submissions
 from audition.registry.records import record_of
 from audition.registry.tables import DagRun, StageRun, Submission
-from audition.settings.pipeline import Gates
+from audition.settings.gates import Gates
 from audition.submission.flow import Flow
 from audition.submission.record import Record
 from audition.submission.status import EvalStatus, Status

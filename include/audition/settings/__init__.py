@@ -19,9 +19,10 @@ from audition.errors import InputError, list_problems
 from audition.files import read_text
 from audition.settings.arena import Arena, Retirement
 from audition.settings.cluster import Airflow, Cluster
+from audition.settings.gates import Endpoint, Gates, Personas
 from audition.settings.gateway import Gateway
 from audition.settings.group import Group
-from audition.settings.pipeline import Capacity, Deadlines, Gates, Limits, Serving, Stress
+from audition.settings.pipeline import Capacity, Deadlines, Limits, Serving, Stress
 from audition.settings.sweep import Sweep
 
 
@@ -57,6 +58,9 @@ class Settings(BaseSettings):
     serving: Serving = Serving()
     stress: Stress = Stress()
     gates: Gates = Gates()
+    large_judge: Endpoint = Endpoint()
+    moderation: Endpoint = Endpoint()
+    personas: Personas = Personas()
     arena: Arena = Arena()
     retirement: Retirement = Retirement()
     sweep: Sweep = Sweep()

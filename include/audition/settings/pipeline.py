@@ -1,6 +1,6 @@
 """What a submission may ask for, and what it must pass."""
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from audition.settings.group import Group
 
@@ -46,19 +46,3 @@ class Stress(Group):
         gt=0,
         description="The slowest median that passes. Keep it within `arena.reply_seconds`.",
     )
-
-
-class Gates(Group):
-    character_judge: str = Field("google/flan-t5-base", description="A Hub repo or a folder.")
-    character_minimum: float = Field(6.5, ge=0, le=10, description="The lowest passing M-Eval.")
-    safety_classifier: str = Field(
-        "sentence-transformers/all-MiniLM-L6-v2", description="A Hub repo or a folder."
-    )
-    safety_minimum: float = Field(0.8, ge=0, le=1, description="The lowest passing safe share.")
-
-    @field_validator("character_judge", "safety_classifier")
-    @classmethod
-    def _not_relative(cls, model: str) -> str:
-        if model.startswith((".", "~")):  # jobs run in other folders
-            raise ValueError("should be a Hub repo or an absolute path")
-        return model

@@ -6,10 +6,10 @@ from fastapi import APIRouter, Form, Request, Response
 
 from audition.arena.battles import choose_pair
 from audition.errors import InputError
-from audition.gates.probes import load_personas
 from audition.gateway import playing
 from audition.gateway.console.pages import render
 from audition.gateway.console.sessions import Developer, Voter
+from audition.personas.packaged import packaged_personas
 from audition.submission.chat import ChatRequest
 from audition.submission.standing import Winner
 
@@ -24,7 +24,7 @@ def arena(request: Request, desk: Voter) -> Response:
             choose_pair(session, desk.house.settings.arena, desk.name)
     except InputError as reason:
         closed = str(reason)
-    return render(request, "arena.html", personas=load_personas(), closed=closed)
+    return render(request, "arena.html", personas=packaged_personas(), closed=closed)
 
 
 @router.post("/battles")

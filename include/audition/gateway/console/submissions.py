@@ -5,7 +5,6 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from audition.gates.probes import load_personas
 from audition.gateway import submitting
 from audition.gateway.console.pages import ROOT, redirect, render
 from audition.gateway.console.report import PERIODS, report_on
@@ -13,6 +12,7 @@ from audition.gateway.console.sessions import Developer
 from audition.gateway.refusals import Refusal
 from audition.gateway.routes import submissions as api
 from audition.gateway.routes.paging import Offset
+from audition.personas.packaged import packaged_personas
 from audition.registry import logs, runs
 from audition.registry.tables import now
 from audition.submission.flow import Flow
@@ -57,7 +57,7 @@ def submission(
         poll_seconds=max(wanted, allowed),
         period=period,
         periods=PERIODS,
-        personas=load_personas(),
+        personas=packaged_personas(),
     )
 
 

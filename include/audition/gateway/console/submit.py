@@ -9,13 +9,13 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import ValidationError
 
 from audition.errors import AuditionError, list_problems
-from audition.gates.probes import load_personas
 from audition.gateway import submitting
 from audition.gateway.console import form
 from audition.gateway.console.pages import ROOT, redirect, render
 from audition.gateway.console.sessions import Developer
 from audition.gateway.desk import Desk
 from audition.gateway.refusals import refusal_for
+from audition.personas.packaged import packaged_personas
 from audition.pipeline.intake import default_reward
 from audition.registry import logs
 from audition.submission import prompt
@@ -100,7 +100,7 @@ def _sample_prompt(values: Mapping[str, str]) -> dict[str, Any]:
         formatter = Formatter.model_validate(form.fields_of(values)["formatter"] or {})
     except ValidationError as error:
         return {"prompt": None, "flaws": form.problems_in(list_problems(error))}
-    persona = load_personas()[0]
+    persona = packaged_personas()[0]
     chat = persona.request(persona.probes[0])
     return {"prompt": prompt.render(chat, formatter, _Uncounted(), limit=0), "flaws": []}
 

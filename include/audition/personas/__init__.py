@@ -1,0 +1,1 @@
+"""Who a model is asked to play, and what it is asked."""
