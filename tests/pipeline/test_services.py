@@ -3,6 +3,7 @@ import pytest
 from audition.errors import InputError, PlatformError
 from audition.pipeline.stage import Waiting
 from audition.pipeline.tending import MAX_RESTARTS, tend_services
+from audition.registry import submissions
 from tests.support.driver import TO_SERVICE
 
 ROOM_FOR_ONE = {"memory_gb": 3, "job_memory_gb": 2}
@@ -90,6 +91,25 @@ def test_submissions_queue_until_an_ended_one_gives_way(make_driver):
     assert list(driver.platform.deployer.services) == ["tiny-second-v1"]
     assert "gives way" in driver.log(first)
     assert driver.record(queued[1].submission_id).queue_position == 1
+
+
+def test_one_that_cannot_fit_beside_the_protected_pool_lets_smaller_ones_pass(make_driver):
+    driver = make_driver(capacity={"memory_gb": 4, "job_memory_gb": 2})
+    baseline = driver.awarded("tiny/llama", 9)
+    large, small = driver.register("tiny/llama"), driver.register("tiny/llama")
+    assert all(map(driver.build, (large, small)))
+    with driver.platform.registry.write() as session:
+        row = submissions.get(session, large.submission_id)
+        row.model = row.model.model_copy(update={"parameters": 150_000_000})
+    with pytest.raises(Waiting, match=r"place 1 .* does not fit beside the baseline"):
+        driver.perform(large, "deploy")
+    driver.perform(small, "deploy")
+    assert driver.record(large.submission_id).queue_position == 1
+
+    for id_ in (baseline, small.submission_id):
+        driver.deactivate(id_)
+    driver.perform(large, "deploy")
+    assert list(driver.platform.deployer.services) == ["tiny-llama-v2"]
 
 
 def test_evaluate_restarts_a_service_that_gave_way(make_driver):

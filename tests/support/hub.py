@@ -20,6 +20,8 @@ class Repo:
     token: str | None = None
     gated: bool = False  # listed for all; otherwise a repo with a token is private
     failing_downloads: int = 0
+    trouble: int | str | None = None  # a status for every request, "silence", or "cut" downloads
+    troubled: int = 0  # the requests that met it
     downloads_allowed: threading.Event = field(default_factory=threading.Event)
 
 
@@ -52,6 +54,8 @@ class _HubHandler(Handler):
             return self._refuse(404, "EntryNotFound")
         match = _INFO.fullmatch(path) or _FILE.fullmatch(path)
         repo = self.server.repos.get(match[1]) if match else None
+        if repo and repo.trouble not in (None, "cut"):
+            return self._give_trouble(repo)
         allowed = repo and (
             not repo.token or self.headers.get("Authorization") == f"Bearer {repo.token}"
         )
@@ -93,7 +97,20 @@ class _HubHandler(Handler):
             if repo.failing_downloads:
                 repo.failing_downloads -= 1
                 return self.answer(507)  # one that the Hub's client does not retry by itself
+            if repo.trouble == "cut":
+                repo.troubled += 1
+                self.close_connection = True
+                half = file.read_bytes()[: size // 2]
+                return self.answer(200, half, headers | {"Content-Length": size})
         return self.answer(200, file.read_bytes(), headers)
+
+    def _give_trouble(self, repo):
+        repo.troubled += 1
+        if repo.trouble == "silence":
+            self.close_connection = True
+            self.rfile.read()  # until the client gives up
+        else:
+            self.answer(repo.trouble)
 
     def _refuse(self, status, code, headers=None):
         self.answer(status, {"error": code}, {"X-Error-Code": code, **(headers or {})})

@@ -12,6 +12,7 @@ from audition.errors import PlatformError
 # Part of every key: raise it when the bytes that a source turns into change.
 FORMAT_VERSION = 1
 MANIFEST = "audition-manifest.json"
+DAMAGED = "is damaged"
 _MAX_MANIFEST_BYTES = 1_000_000
 
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
@@ -83,13 +84,23 @@ def verify(folder: Path) -> None:
     """Check every byte of an artifact, so that a partial or damaged one is never served."""
     try:
         manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
-        damaged = [name for name, file in manifest.files.items() if _measure(folder / name) != file]
+        damage = [
+            f"{name} is not the file with {_fingerprint(file)}"
+            for name, file in manifest.files.items()
+            if _measure(folder / name) != file
+        ]
     except FileNotFoundError as error:
-        damaged = [Path(error.filename).name]
+        damage = [f"{Path(error.filename).name} is missing"]
     except ValidationError:
-        damaged = [MANIFEST]
-    if damaged:
-        raise PlatformError(
-            f"The artifact in {folder} is damaged: {damaged[0]} is missing or has changed. "
-            "Tear down the submissions that use it and redeploy, to build it again."
-        )
+        damage = [f"{MANIFEST} is unreadable"]
+    if damage:
+        raise PlatformError(f"The artifact in {folder} {DAMAGED}: {damage[0]}.")
+
+
+def is_blamed(manifest: Manifest, complaint: str) -> bool:
+    """Whether `verify` named one of these files. In a pod, its folder does not tell whose."""
+    return any(_fingerprint(file) in complaint for file in manifest.files.values())
+
+
+def _fingerprint(file: File) -> str:
+    return f"SHA-256 {file.sha256[:16]}"

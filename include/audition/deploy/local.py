@@ -88,6 +88,12 @@ class LocalDeployer:
         for name in self.inventory():
             self.delete(name, sys.maxsize)
 
+    def delete_dead(self) -> None:
+        with self._lock:
+            for name in self.inventory():
+                if self.watch(name).phase is Phase.FAILED:
+                    self.delete(name, sys.maxsize)
+
     def _started(self, name: str) -> _Started | None:
         try:
             return _Started.model_validate_json((self._root / name / "process.json").read_bytes())

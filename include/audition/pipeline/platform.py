@@ -55,10 +55,9 @@ class Platform:
     start_run: Callable[[Flow, str, str], bool] = _no_airflow
 
 
-def stop_local_services(settings: Settings) -> None:
-    """All that run in the home, also those that an earlier registry started."""
-    for folder in (settings.home / "services").glob("*/"):
-        LocalDeployer(folder).delete_all()
+def local_deployers(settings: Settings) -> list[LocalDeployer]:
+    """Of all the home's services, also those that an earlier registry started."""
+    return [LocalDeployer(folder) for folder in (settings.home / "services").glob("*/")]
 
 
 def embedded_platform(settings: Settings) -> Platform:

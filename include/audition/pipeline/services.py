@@ -8,9 +8,10 @@ from sqlalchemy.orm import Session
 from audition.deploy.deployer import Phase, ServiceSpec
 from audition.errors import PlatformError
 from audition.pipeline.builds import wanted
+from audition.pipeline.corruption import condemn_damaged
 from audition.pipeline.platform import Platform
-from audition.pipeline.stage import Run, Stage
-from audition.registry import capacity, logs, submissions
+from audition.pipeline.stage import ArtifactGone, Run, Stage
+from audition.registry import capacity, crowding, logs, submissions
 from audition.registry.tables import Artifact, ArtifactState, Kind, Service, Submission, now
 from audition.serving.client import PredictorClient
 from audition.serving.config import PredictorConfig
@@ -36,22 +37,22 @@ def draft_service(
     return ServiceSpec(1, predictor, model, reward)
 
 
-def _render(run: Run, session: Session, submission: Submission) -> Service:
+def render(platform: Platform, session: Session, submission: Submission) -> Service:
     """Rendered before every start, so that a restart follows today's settings and artifacts."""
 
     def uri(kind: Kind) -> str:
         artifact = session.get(Artifact, wanted(submission, kind).key)
         if artifact is None or artifact.state is not ArtifactState.READY or not artifact.prefix:
-            raise PlatformError(f"The {kind} artifact is gone. Redeploy to build it again.")
-        return run.platform.stores[kind].uri(artifact.prefix)
+            raise ArtifactGone(f"The {kind} artifact is gone. A redeploy builds it again.")
+        return platform.stores[kind].uri(artifact.prefix)
 
     name, spec = submission.service_name, submission.spec
     predictor = PredictorConfig.for_spec(
-        name, spec, uri(Kind.MODEL), uri(Kind.REWARD), run.platform.settings.serving
+        name, spec, uri(Kind.MODEL), uri(Kind.REWARD), platform.settings.serving
     )
     model = wanted(submission, Kind.MODEL).facts
     service = ServiceSpec(submission.attempt, predictor, model, submission.reward)
-    manifest = run.platform.deployer.template(service)
+    manifest = platform.deployer.template(service)
     return session.merge(
         Service(submission_id=submission.id, attempt=submission.attempt, manifest=manifest)
     )
@@ -59,7 +60,7 @@ def _render(run: Run, session: Session, submission: Submission) -> Service:
 
 def _template(run: Run) -> None:
     with run.editing() as (session, submission):
-        _render(run, session, submission)
+        render(run.platform, session, submission)
 
 
 def _holder(submission_id: str) -> str:
@@ -71,14 +72,16 @@ def _room_for_service(run: Run) -> str | None:
     while True:
         with run.editing() as (session, submission):
             share = platform.sizing.service(wanted(submission, Kind.MODEL).facts, submission.reward)
+            budget, holder = platform.sizing.budget, _holder(submission.id)
+            reach = crowding.reach(session, budget, platform.settings.retirement.min_pool)
             standing = capacity.request(
-                session,
-                platform.sizing.budget,
-                _holder(submission.id),
-                submission.id,
-                share,
-                for_service=True,
+                session, budget, holder, submission.id, share, for_service=True, reach=reach
             )
+            if standing.position and share > reach:
+                return (
+                    f"room to serve (place {standing.position} in the queue). It does not fit "
+                    "beside the baseline and the minimum pool, so smaller models go first"
+                )
             other = capacity.next_to_give_way(session) if standing.crowded_out else None
             if other is None:
                 break
@@ -97,7 +100,7 @@ def create_service(platform: Platform, submission: Submission, service: Service)
 
 def _start(run: Run) -> None:
     with run.editing() as (session, submission):
-        service = _render(run, session, submission)
+        service = render(run.platform, session, submission)
         service.started_at, service.url = now(), None
     create_service(run.platform, submission, service)
     run.log(f"created the service {submission.service_name}")
@@ -140,6 +143,8 @@ def service_url(run: Run) -> str:
         seconds = run.platform.settings.deadlines.ready_seconds
         detail = f" {state.detail}" if state.detail else ""
         raise PlatformError(f"The service was not ready in {seconds:g} s, and was deleted.{detail}")
+    if state.error and condemn_damaged(run.platform, submission, state.error):
+        raise ArtifactGone(str(state.error))
     raise state.error or PlatformError("The service vanished.")
 
 

@@ -1,18 +1,20 @@
 """What every stage shares: its run, its place in the record, and how it fails."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from pydantic import JsonValue
 from sqlalchemy.orm import Session
 
-from audition.errors import Fault, Superseded, describe, error_for, fault_of
+from audition.errors import Fault, PlatformError, Superseded, describe, error_for, fault_of
 from audition.pipeline.platform import Platform
 from audition.registry import artifacts, capacity, logs, runs, submissions
 from audition.registry.tables import DagRun, Submission, now
-from audition.submission.flow import RETRIES, RETRY_SECONDS, will_retry
+from audition.submission.flow import RETRIES, RETRY_SECONDS, Flow, will_retry
 from audition.submission.status import Status
+
+MAX_RESTARTS = 2  # runs that may take over from the first of an attempt
 
 
 def is_pending(submission: Submission) -> bool:
@@ -85,6 +87,10 @@ class Waiting(Exception):
     """The stage cannot start yet. Try it again once its `waiting_for` says None."""
 
 
+class ArtifactGone(PlatformError):
+    """What an earlier stage built is no longer there, so no retry of this stage can help."""
+
+
 def poll(run: Run, said: str | None = None) -> str | None:
     """What the stage is waiting for, logged unless it is what was `said` last time."""
     run.submission()
@@ -110,6 +116,10 @@ def perform(run: Run, attempt: int = 1, *, retried: bool = True) -> JsonValue:
         raise
     except Exception as error:
         cause, fault = describe(error), fault_of(error)
+        if isinstance(error, ArtifactGone) and _start_over(run):
+            outcome = "another run builds its artifacts again"
+            _end(run, attempt, f"called off, as {outcome}. {cause}")
+            raise Superseded(outcome) from None
         if retried and will_retry(fault, attempt):
             line = f"try {attempt} of {RETRIES + 1} failed, retrying in {RETRY_SECONDS} s. {cause}"
         else:
@@ -118,6 +128,17 @@ def perform(run: Run, attempt: int = 1, *, retried: bool = True) -> JsonValue:
         raise error_for(fault, cause) from error
     _end(run, attempt)
     return result
+
+
+def _start_over(run: Run) -> bool:
+    """Hand a pending submission to a new run, in the same attempt."""
+    if run.binding.flow is not Flow.SUBMISSION or run.binding.restarts >= MAX_RESTARTS:
+        return False
+    with run.editing() as (session, submission):
+        successor = runs.succeed(session, run.binding, submission)
+    with suppress(Exception):  # the sweep starts a run that Airflow has not heard of
+        run.platform.start_run(successor.flow, successor.run_id, submission.id)
+    return True
 
 
 def _start(run: Run, attempt: int) -> None:

@@ -6,9 +6,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from audition.deploy.deployer import Phase, ServiceState
-from audition.errors import Fault, PlatformError
+from audition.errors import AuditionError, Fault, PlatformError
+from audition.pipeline.corruption import condemn_damaged
 from audition.pipeline.platform import Platform
-from audition.pipeline.services import create_service, is_idle, remove_service
+from audition.pipeline.services import create_service, is_idle, remove_service, render
 from audition.registry import logs, submissions
 from audition.registry.tables import Service, Submission, now
 from audition.submission.status import Status
@@ -46,6 +47,8 @@ def change_in(platform: Platform, submission: Submission, service: Service) -> S
 
 
 def tend(platform: Platform, submission: Submission, service: Service, state: ServiceState) -> None:
+    if state.error and submission.status is Status.DEPLOYED:
+        condemn_damaged(platform, submission, state.error)
     with platform.registry.write() as session:
         submission = submissions.get(session, submission.id)
         row = session.get(Service, submission.id)
@@ -61,21 +64,32 @@ def tend(platform: Platform, submission: Submission, service: Service, state: Se
         if state.error:
             logs.append_once(session, submission.id, str(state.error), "WARNING")
         if submission.status is Status.DEPLOYED:
-            _count_restart(session, submission, row, state)
+            _prepare_restart(platform, session, submission, row, state)
     if submission.status is Status.DEPLOYED:
         if state.error:
             platform.deployer.delete(submission.service_name, submission.attempt)
-        create_service(platform, submission, service)
+        create_service(platform, submission, row)
     elif is_idle(submission):
         remove_service(platform, submission, only_if=is_idle)
 
 
-def _count_restart(
-    session: Session, submission: Submission, service: Service, state: ServiceState
+def _prepare_restart(
+    platform: Platform,
+    session: Session,
+    submission: Submission,
+    service: Service,
+    state: ServiceState,
 ) -> None:
+    cause = str(state.error or "It vanished.")
     if service.restarts < MAX_RESTARTS:
-        service.restarts, service.started_at = service.restarts + 1, now()
-        logs.append(session, submission.id, "starting the service again")
-    else:
-        reason = f"a service that cannot be restarted. {state.error or 'It vanished.'}"
-        submissions.move(session, submission, Status.FAILED, reason, Fault.PLATFORM)
+        try:
+            # Another submission may have built a damaged artifact again, under a new prefix.
+            render(platform, session, submission)
+        except AuditionError as error:
+            cause = f"{cause} {error}"
+        else:
+            service.restarts, service.started_at = service.restarts + 1, now()
+            logs.append(session, submission.id, "starting the service again")
+            return
+    reason = f"a service that cannot be restarted. {cause}"
+    submissions.move(session, submission, Status.FAILED, reason, Fault.PLATFORM)

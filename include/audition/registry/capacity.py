@@ -1,5 +1,6 @@
 """One budget for jobs and services, handed out first come, first served."""
 
+import math
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -39,8 +40,12 @@ def request(
     amount: float,
     *,
     for_service: bool,
+    reach: float = math.inf,
 ) -> Standing:
-    """Join the queue, or ask again: a place, or a job's share, lapses unless it is renewed."""
+    """Join the queue, or ask again: a place, or a job's share, lapses unless it is renewed.
+
+    A service that wants more than `reach` may wait for ever, so it lets the others pass.
+    """
     session.execute(delete(Reservation).where(Reservation.lease_ends_at < now()))
     everyone = list(session.scalars(select(Reservation).order_by(Reservation.id)))
     mine = next((row for row in everyone if row.holder == holder), None)
@@ -50,10 +55,27 @@ def request(
         )
         session.add(mine)
         everyone.append(mine)
+    if for_service and not mine.granted and mine.amount <= reach:
+        everyone = _overtake(session, mine, everyone, reach)
     standing = Standing(0) if mine.granted or not amount else _standing(mine, everyone, budget)
     mine.granted = standing.position == 0
     mine.lease_ends_at = None if mine.granted and for_service else now() + LEASE
     return standing
+
+
+def _overtake(
+    session: Session, mine: Reservation, everyone: list[Reservation], reach: float
+) -> list[Reservation]:
+    stuck = [row for row in everyone if row.for_service and not row.granted and row.amount > reach]
+    if not stuck or everyone.index(stuck[0]) > everyone.index(mine):
+        return everyone
+    for row in stuck:  # the queue is in the order of its ids, so each joins it anew
+        session.flush()
+        session.delete(row)
+        session.flush()
+        kept = ("holder", "submission_id", "for_service", "amount", "lease_ends_at")
+        session.add(Reservation(**{name: getattr(row, name) for name in kept}))
+    return list(session.scalars(select(Reservation).order_by(Reservation.id)))
 
 
 def _submission(owner: str) -> str | None:

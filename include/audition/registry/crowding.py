@@ -5,6 +5,7 @@ import math
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from audition.registry import entries
 from audition.registry.capacity import Budget
 from audition.registry.tables import Reservation, Submission, now
 
@@ -16,6 +17,15 @@ _SERVICES = (
 def held(session: Session) -> dict[str, float]:
     """What each submission's service takes."""
     return dict(session.execute(_SERVICES.where(Reservation.granted)).all())
+
+
+def reach(session: Session, budget: Budget, min_pool: int) -> float:
+    """The largest service that retirement is sure to make room for, whichever models it keeps."""
+    pool = dict(session.execute(_SERVICES.where(Reservation.granted, Submission.admitted)).all())
+    baseline = entries.baseline(session)
+    protected = [pool.pop(baseline)] if baseline in pool else []
+    protected += sorted(pool.values(), reverse=True)
+    return budget.for_services - sum(protected[:min_pool])
 
 
 def room_for_pool(session: Session, budget: Budget) -> float:

@@ -67,7 +67,10 @@ class Control:
             submissions.deactivate(session, submission, "a request to deactivate it")
 
     def is_running(self, run: StartedRun) -> bool:
-        return self.connect().run_state(run.flow.dag_id, run.run_id) in ("queued", "running")
+        """It, or a run that takes over from it."""
+        if self.connect().run_state(run.flow.dag_id, run.run_id) in ("queued", "running"):
+            return True
+        return run.flow is not Flow.TEARDOWN and self.record(run.submission_id).awaits_verdict
 
     def record(self, submission_id: str) -> Record:
         with self.registry.read() as session:

@@ -12,7 +12,7 @@ from filelock import FileLock
 from audition import processes
 from audition.errors import PlatformError
 from audition.files import write_private
-from audition.pipeline.platform import stop_local_services
+from audition.pipeline.platform import local_deployers
 from audition.registry import open_registry
 from audition.settings import Settings
 from audition.stack.ports import answers, free_ports
@@ -67,7 +67,8 @@ class EmbeddedStack:
             with self._lock:
                 state = self._load()
                 self._stop(state, state.gateway, state)
-                stop_local_services(self._settings)
+                for deployer in local_deployers(self._settings):
+                    deployer.delete_all()
 
     def _start(self, state: State, say: Callable[[str], None]) -> None:
         self._logs.mkdir(parents=True, exist_ok=True)
@@ -91,6 +92,9 @@ class EmbeddedStack:
 
     def _start_airflow(self, state: State, say: Callable[[str], None]) -> None:
         say("Starting Airflow")
+        # Services that died with the stack start afresh, as after `down`, and cost no stage a try.
+        for deployer in local_deployers(self._settings):
+            deployer.delete_dead()
         state.api_port, state.execution_port = free_ports(state.api_port, state.execution_port)
         self._save(state)  # before the keys are used on anything
         passwords = self._folder / "simple_auth_manager_passwords.json.generated"

@@ -5,9 +5,8 @@ import pytest
 from audition.deploy.deployer import Phase, ServiceState
 from audition.errors import Superseded
 from audition.pipeline.intake import begin
-from audition.pipeline.stage import Run, poll
+from audition.pipeline.stage import MAX_RESTARTS, Run, poll
 from audition.pipeline.stages import STAGES
-from audition.pipeline.sweep.lost import MAX_RESTARTS
 from audition.registry import runs, submissions
 from audition.submission.flow import Flow
 from audition.submission.spec import Spec

@@ -12,7 +12,7 @@ from audition.pipeline.evaluation import is_being_evaluated
 from audition.pipeline.intake import begin
 from audition.pipeline.platform import Platform
 from audition.pipeline.services import is_idle
-from audition.pipeline.stage import Run, is_pending
+from audition.pipeline.stage import MAX_RESTARTS, Run, is_pending
 from audition.pipeline.stages import STAGES
 from audition.pipeline.sweep.report import Report
 from audition.pipeline.verdict import conclude
@@ -21,7 +21,6 @@ from audition.registry.tables import DagRun, Submission, now
 from audition.submission.flow import Flow
 from audition.submission.status import EvalStatus, Status
 
-MAX_RESTARTS = 2
 # A run is put in the registry first, and in Airflow a moment later.
 QUIET = timedelta(seconds=10)
 

@@ -1,0 +1,31 @@
+"""Acting on a service's word that an artifact is damaged. Only a service reads every byte."""
+
+import json
+
+from audition.artifacts.manifest import DAMAGED, is_blamed, stored_manifest
+from audition.errors import AuditionError
+from audition.pipeline.builds import wanted
+from audition.pipeline.platform import Platform
+from audition.registry import artifacts, logs
+from audition.registry.tables import Artifact, Kind, Service, Submission
+
+
+def condemn_damaged(platform: Platform, submission: Submission, death: AuditionError) -> bool:
+    """Whether the service died of a damaged artifact. Whoever claims that next builds it again."""
+    complaint = str(death)
+    if DAMAGED not in complaint:
+        return False
+    for kind in Kind:
+        key = wanted(submission, kind).key
+        with platform.registry.read() as session:
+            artifact, service = session.get(Artifact, key), session.get(Service, submission.id)
+        prefix = artifact.prefix if artifact else None
+        if not (prefix and service and prefix.rstrip("/") in json.dumps(service.manifest)):
+            continue  # it has been replaced since the service started
+        manifest = stored_manifest(platform.stores[kind], prefix)
+        if manifest is None or is_blamed(manifest, complaint):
+            with platform.registry.write() as session:
+                artifacts.condemn(session, key, prefix)
+                entry = f"the artifact {prefix} is damaged, and will not be used again"
+                logs.append_once(session, submission.id, entry, "WARNING")
+    return True

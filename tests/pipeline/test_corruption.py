@@ -1,0 +1,59 @@
+"""Damage that keeps each file's size, which only a starting service can see."""
+
+import pytest
+
+from audition.pipeline.stage import MAX_RESTARTS
+from audition.pipeline.tending import tend_services
+from audition.pipeline.verdict import conclude
+from tests.support.driver import TO_SERVICE, Driver
+from tests.support.sweeper import Sweeper
+
+
+def flip_a_bit(driver, store="models"):
+    (file,) = (p for p in driver.stored_files() if p.match(f"{store}/*/model.safetensors"))
+    data = bytearray(file.read_bytes())
+    data[-1] ^= 1
+    file.write_bytes(data)
+
+
+@pytest.mark.parametrize(("store", "builds"), [("models", (2, 1)), ("rewards", (1, 2))])
+def test_a_new_run_builds_it_again_and_its_earlier_users_follow(driver, store, builds):
+    sweep = Sweeper(driver)
+    driver = Driver(sweep.platform)
+    earlier = driver.awarded("tiny/llama", 9)
+    flip_a_bit(driver, store)
+    run = driver.register("tiny/llama")
+    assert driver.finish(run).status == "pending"
+    record = driver.award(driver.deploy(*sweep.started), 9)
+    assert (record.admitted, record.attempt) == (True, 1)
+    assert (len(driver.jobs("quantize")), len(driver.jobs("tensorize"))) == builds
+
+    driver.platform.deployer.kill("tiny-llama-v1")
+    tend_services(driver.platform)
+    assert driver.platform.deployer.watch("tiny-llama-v1").url
+    assert driver.record(earlier).admitted
+
+
+def test_a_store_that_damages_every_build_fails_the_submission_in_the_end(driver):
+    sweep = Sweeper(driver)
+    driver = Driver(sweep.platform)
+    run = driver.register("tiny/llama")
+    for _ in range(MAX_RESTARTS + 1):
+        assert driver.build(run)
+        flip_a_bit(driver)
+        assert not driver.stages(run, *TO_SERVICE)
+        run = sweep.started[-1]
+    record = conclude(driver.platform, run)
+    assert (record.status, record.fault, len(sweep.started)) == ("failed", "platform", MAX_RESTARTS)
+
+
+def test_a_deployed_model_fails_with_the_cause_and_a_redeploy_mends_it(driver):
+    id_ = driver.awarded("tiny/llama", 9)
+    flip_a_bit(driver)
+    driver.platform.deployer.kill("tiny-llama-v1")
+    for _ in range(2):
+        tend_services(driver.platform)
+    record = driver.record(id_)
+    assert (record.status, record.fault) == ("failed", "platform")
+    assert "is damaged: model.safetensors" in record.reason
+    assert driver.deploy(driver.redeploy(id_))
