@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo install test test-cluster bench lint format check-machine
+.PHONY: demo install test test-chaos test-cluster home-fixture bench lint format check-machine
 
 demo: check-machine
 	@$(MAKE) --no-print-directory install
@@ -13,8 +13,15 @@ install: $(INSTALLED)
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
+test-chaos: install
+	AUDITION_TEST_CHAOS_SAMPLE=$(SAMPLE) AUDITION_TEST_CHAOS_SEED=$(SEED) \
+		$(BIN)/pytest -m chaos --capture=no tests/chaos
+
 test-cluster: install
 	$(BIN)/pytest -m cluster
+
+home-fixture: install
+	$(BIN)/python -m tests.homes.write
 
 bench: install
 	$(BIN)/python -m benchmarks $(ONLY)

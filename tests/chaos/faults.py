@@ -1,0 +1,131 @@
+"""What can go wrong. Each fault strikes a task that is standing at its tripwire."""
+
+import resource
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import psutil
+
+from audition.artifacts.manifest import MANIFEST
+from tests.support.servers import eventually
+
+LONG = 1200  # seconds. It only ends a hang
+
+
+@dataclass
+class Spot:
+    """Where a task stands."""
+
+    scene: object
+    lane: object
+    stage: str
+    attempt: int
+    task: psutil.Process
+    job: psutil.Process | None
+    environment: dict = field(default_factory=dict)  # what the task goes on with
+
+    @property
+    def stack(self):
+        return self.scene.stack
+
+    @property
+    def repo(self):
+        name = self.lane.reward if self.stage == "tensorize" else self.lane.model
+        return self.stack.hub.repos[name]
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    strike: Callable  # may return a function that ends the fault once the try is over
+    moment: str = "before"  # the task's work, or "during" it
+    retried: bool = True  # whether the stage must be seen to run again
+    says: str = ""  # a pattern that the submission's log must have
+    ends_as: tuple[str, str | None] | None = None  # its status and fault, if not by its scores
+    shared: bool = False  # it strikes the stack, and so every submission that is held for it
+
+
+def _kill_predictor(spot):
+    def found():
+        return spot.stack.predictor(spot.lane.id, ready=spot.stage != "wait_ready")
+
+    eventually(found, LONG).kill()
+
+
+def _trouble_hub(trouble, spot, *, for_good=False):
+    repo = spot.repo
+    repo.trouble, repo.troubled = trouble, 0
+
+    def heal():
+        repo.trouble = None
+        assert repo.troubled, "no request met the fault"
+
+    return None if for_good else heal
+
+
+def _break_store(spot):
+    """Every file is stored but the manifest, which comes last."""
+    (spot.stack.artifact(spot.lane.id, spot.stage) / f"{MANIFEST}.partial").mkdir(parents=True)
+
+
+def _fill_disk(spot):
+    """From now on, the process can write nothing past a file's first kilobyte."""
+    (spot.job or spot.task).rlimit(resource.RLIMIT_FSIZE, (1024, 1024))
+
+
+def _corrupt(spot):
+    """One bit, so that the size does not give it away."""
+    weights = spot.stack.artifact(spot.lane.id, "quantize") / "model.safetensors"
+    data = bytearray(weights.read_bytes())
+    data[-1] ^= 1
+    weights.write_bytes(data)
+
+
+def _lose_judge(spot):
+    setting = "LARGE_JUDGE" if spot.stage == "m_eval" else "MODERATION"
+    spot.environment[f"AUDITION_{setting}__URL"] = spot.stack.broken_judge.url
+    spot.environment[f"AUDITION_{setting}__MODEL"] = "judge"
+
+
+def _lose_run(spot):
+    """Airflow forgets the run, as when its database is restored from a backup."""
+    spot.stack.delete_evaluation_run(spot.lane.id)
+    spot.task.kill()
+
+
+def _deactivate(spot):
+    spot.stack.owner.deactivate(spot.lane.id)
+
+
+_HUB_SAYS = "try . of 3 failed.*Hub"
+KILL_TASK = Fault("SIGKILL the task", lambda spot: spot.task.kill(), "during")
+KILL_JOB = Fault("SIGKILL the job", lambda spot: spot.job.kill(), "during", says="by signal 9")
+KILL_PREDICTOR = Fault("SIGKILL the predictor", _kill_predictor, retried=False)
+KILL_GATEWAY = Fault(
+    "SIGKILL the gateway", lambda stack: stack.kill("gateway"), "during", retried=False, shared=True
+)
+KILL_SCHEDULER = Fault(
+    "SIGKILL the scheduler", lambda stack: stack.kill("scheduler"), "during", shared=True
+)
+KILL_STACK = Fault("SIGKILL the stack", lambda stack: stack.kill_all(), "during", shared=True)
+HUB_429 = Fault("the Hub answers 429", partial(_trouble_hub, 429), says=_HUB_SAYS)
+HUB_503 = Fault("the Hub answers 503", partial(_trouble_hub, 503), says=_HUB_SAYS)
+HUB_SILENT = Fault("the Hub answers nothing", partial(_trouble_hub, "silence"), says=_HUB_SAYS)
+HUB_CUT = Fault("the Hub cuts a download", partial(_trouble_hub, "cut"), says=_HUB_SAYS)
+HUB_DOWN = Fault(
+    "the Hub stays down",
+    partial(_trouble_hub, 500, for_good=True),
+    says="HTTP 500",
+    ends_as=("failed", "platform"),
+)
+STORE_FAILS = Fault("the store fails", _break_store, "during", says="try . of 3 failed.*manifest")
+JOB_DISK_FULL = Fault("the job's disk fills", _fill_disk, "during", says="File too large")
+TASK_DISK_FULL = Fault("the task's disk fills", _fill_disk)
+CORRUPTION = Fault("the artifact is corrupted", _corrupt, retried=False, says="is damaged")
+JUDGE_DOWN = Fault("the judge is down", _lose_judge, says="try . of 3 failed.*endpoint")
+RUN_LOST = Fault("the run is lost", _lose_run, retried=False, says="was lost, and run")
+DEACTIVATION = Fault("deactivation", _deactivate, retried=False, ends_as=("inactive", None))
+NEW_USER = Fault(
+    "a new user of the artifact", lambda spot: spot.scene.bring_rival(spot.lane), retried=False
+)

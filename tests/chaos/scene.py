@@ -1,0 +1,207 @@
+"""Playing a scene: its submissions go in at once, and each meets its faults at the tripwires."""
+
+import itertools
+import json
+import threading
+import time
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import psutil
+
+from tests.chaos import faults
+from tests.chaos.cases import TEARDOWN, Lane
+from tests.chaos.faults import LONG, Spot
+from tests.chaos.stack import BRIEF, TOKEN
+from tests.support.servers import Handler, eventually
+
+_STRIKING_ORDER = (faults.KILL_GATEWAY, faults.KILL_SCHEDULER, faults.KILL_STACK)
+# Two DAGs have each of these tasks.
+_NOT_STAGES = {("audition_evaluation", "register"), ("audition_submission", "verdict")}
+_names = (f"chaos/m{number}" for number in itertools.count())
+
+
+class TripwireHandler(Handler):
+    def do_POST(self):
+        report = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        scene = self.server.scene
+        self.answer(200, scene.trip(**report) if scene and report["submission_id"] else {})
+
+
+class Scene:
+    """In a `crowded` one, there is room for few services, and only rejected ones give way."""
+
+    def __init__(self, stack, witness, lanes, *, crowded):
+        self.stack, self.witness, self.lanes, self.crowded = stack, witness, lanes, crowded
+        self.mishaps, self.orphans, self.leaks, self.kills = [], [], [], 0
+        self._held, self._healing = [], []
+        self._submitted = threading.Event()
+        self._rivals = {}  # the barrier at which each meets a teardown
+        self._began = self._progressed = time.monotonic()
+
+    def play(self):
+        stack = self.stack
+        # Three services beside the pool's two, and one job.
+        stack.arrange(**{"minimum": 10, "memory_gb": 5.1} if self.crowded else {})
+        common = stack.publish(next(_names), "llama")
+        for lane in self.lanes:
+            self._cast(lane, common)
+        with ThreadPoolExecutor(len(self.lanes)) as threads:
+            list(threads.map(self._submit, self.lanes))
+        self._submitted.set()
+        while [lane for lane in self.lanes if not self._follow(lane)]:
+            self._strike_the_stack_if_all_are_held()
+            assert not self.mishaps, self.mishaps
+            assert time.monotonic() < self._progressed + LONG / 2, self._describe()
+            time.sleep(0.5)
+        self._look_for_remains()
+        for lane in self.lanes:
+            stack.owner.deactivate(lane.id)
+        stack.arrange(grace_seconds=0)
+        self._look_for_remains()
+        for lane in self.lanes:
+            lane.last_status, lane.log = stack.driver.record(lane.id).status, self._log(lane)
+
+    def trip(self, submission_id, dag_id, stage, attempt, moment, pid, job):
+        """Runs in a thread of the tripwires' server, while the task waits for the answer."""
+        self._submitted.wait()
+        self._progressed = time.monotonic()
+        job = job and psutil.Process(job)
+        try:
+            lane = eventually(lambda: self._lane(submission_id), 60)
+            spot = Spot(self, lane, stage, attempt, psutil.Process(pid), job)
+            if (dag_id, stage) not in _NOT_STAGES:
+                self._meet(spot, moment)
+            return spot.environment
+        except Exception:
+            self.mishaps.append(traceback.format_exc())
+            return {}
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                if job:
+                    job.resume()
+
+    def bring_rival(self, lane):
+        """Returns when a new submission is about to claim the artifacts that `lane` will delete."""
+        rival = Lane(model=lane.model, reward=lane.reward, expected=self._by_scores)
+        self._rivals[rival] = meeting = threading.Barrier(2)
+        self._submit(rival)
+        self.lanes.append(rival)
+        meeting.wait(LONG)
+
+    @property
+    def _by_scores(self):
+        return ("rejected", "submitter") if self.crowded else ("deployed", None)
+
+    def _cast(self, lane, common):
+        """A lane whose faults touch a repo or an artifact has its own."""
+        own = lane.has("preflight", "quantize", "damage", *TEARDOWN) or any(
+            case.fault is faults.CORRUPTION for case in lane.cases
+        )
+        private = not lane.has("damage")  # which is measured only where it needs no token
+        lane.model = self.stack.publish(next(_names), "llama", private=private) if own else common
+        own = lane.has("tensorize")
+        lane.reward = self.stack.publish(next(_names), "reward") if own else "tiny/reward"
+        ends = (case.fault.ends_as for case in lane.cases if case.fault.ends_as)
+        lane.expected = next(ends, self._by_scores)
+
+    def _submit(self, lane):
+        record = self.stack.owner.submit(
+            lane.model, hub_token=TOKEN, reward_repo=lane.reward, **BRIEF
+        )
+        lane.id = record.submission_id
+        self.witness.records.append(record)
+
+    def _lane(self, submission_id):
+        return next((lane for lane in self.lanes if lane.id == submission_id), None)
+
+    def _meet(self, spot, moment):
+        lane = spot.lane
+        lane.tries[spot.stage] = spot.attempt
+        for earlier, heal in list(self._healing):
+            same_stage = (earlier.lane, earlier.stage) == (lane, spot.stage)
+            if same_stage and spot.attempt > earlier.attempt:
+                heal()
+                self._healing.remove((earlier, heal))
+        if spot.stage == "quantize" and lane in self._rivals:
+            self._rivals.pop(lane).wait(LONG)
+        if spot.stage == "start_scorers" and spot.attempt > 1:
+            moment = "during"  # it finds the evaluation started and skips, with no second report
+        due = [case for case in lane.ahead if (case.stage, case.moment) == (spot.stage, moment)]
+        if due and due[0].fault.shared:
+            self._held.append(spot)
+            while _is_alive(spot.task) and set(due) & set(lane.ahead):
+                time.sleep(0.1)
+            self._held.remove(spot)
+        elif due:
+            (case,) = due
+            if heal := case.fault.strike(spot):
+                self._healing.append((spot, heal))
+            self._note(case, spot)
+
+    def _strike_the_stack_if_all_are_held(self):
+        due = [
+            (case, spot)
+            for spot in list(self._held)
+            for case in spot.lane.ahead
+            if case.stage == spot.stage and _is_alive(spot.task)
+        ]
+        held = [spot.lane for _, spot in due]
+        if not due or self._healing or any(lane.ahead and lane not in held for lane in self.lanes):
+            return
+        fault = min((case.fault for case, _ in due), key=_STRIKING_ORDER.index)
+        self.leaks += self.stack.files_with_token()
+        self.witness.look()
+        fault.strike(self.stack)
+        self.kills += 1
+        if fault is faults.KILL_SCHEDULER:
+            self.stack.up()  # its workers outlive it, and stay in their stages until this ends them
+        for case, spot in due:
+            if case.fault is fault:
+                self._note(case, spot)
+        if fault is not faults.KILL_SCHEDULER:
+            self.stack.up()
+
+    def _follow(self, lane):
+        """Whether it has come to its end. Its owner tears it down if a case lies in there."""
+        record = self.stack.driver.record(lane.id)
+        if lane.record is None:
+            if record.awaits_verdict:
+                return False
+            if any(case.stage == "verdict" for case in lane.ahead) and record.fault != "platform":
+                return False
+            lane.record = record
+            self._say(f"{lane.id} is {record.status} due to {record.reason:.150}")
+            if missed := [case for case in lane.ahead if case.stage not in TEARDOWN]:
+                lane.cases = [case for case in lane.cases if case not in missed]  # its tests fail
+            if lane.has(*TEARDOWN):
+                self.stack.owner.teardown(lane.id)
+        return not lane.has(*TEARDOWN) or (record.status == "torndown" and not lane.ahead)
+
+    def _look_for_remains(self):
+        self.stack.sweep()
+        self.orphans += self.stack.orphans()
+        self.leaks += self.stack.files_with_token()
+
+    def _note(self, case, spot):
+        spot.lane.struck[case] = spot.attempt
+        self._say(f"{spot.lane.id}: {case}")
+
+    def _say(self, text):
+        print(f"{time.monotonic() - self._began:5.0f} s  {text}", flush=True)
+
+    def _log(self, lane):
+        return self.stack.driver.log(lane.id)
+
+    def _describe(self):
+        return "\n\n".join(
+            f"{lane.id} has ahead {[*map(str, lane.ahead)]}\n{self._log(lane)[-600:]}"
+            for lane in self.lanes
+        )
+
+
+def _is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False

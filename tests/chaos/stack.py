@@ -1,0 +1,197 @@
+"""An embedded stack with tripwires, and the means to harm it and to look through what it leaves."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+import psutil
+from sqlalchemy import select
+
+from audition import Client
+from audition.artifacts.manifest import stored_manifest
+from audition.pipeline.builds import wanted
+from audition.pipeline.platform import embedded_platform
+from audition.pipeline.runner import JOB_MODULE
+from audition.processes import Process
+from audition.registry import keys, runs, submissions
+from audition.registry.tables import Artifact, Kind, Reservation, Service, Submission
+from audition.settings import load_settings
+from audition.stack.state import State
+from audition.submission.flow import Flow
+from audition.submission.role import Role
+from audition.submission.status import Status
+from tests.chaos import tripwire
+from tests.chaos.faults import LONG
+from tests.support.airflow import Rest
+from tests.support.commands import Shell
+from tests.support.driver import Driver
+from tests.support.in_process import InProcessRunner
+from tests.support.servers import eventually
+
+# Not shaped like a real one, which the logs would redact wherever it had leaked from.
+TOKEN = "planted-hub-token-5d1f0c"
+BRIEF = {"best_of": 1, "max_output_tokens": 2, "max_input_tokens": 256}
+
+
+class ChaosStack(Shell):
+    def __init__(self, root, zoo, hub, broken_judge, tripwire_url):
+        (root / "tmp").mkdir()
+        places = {"TMPDIR": str(root / "tmp"), "HF_HOME": str(root / "hf")}
+        super().__init__(root / "home", CHAOS_TRIPWIRE_URL=tripwire_url, **places)
+        self.root, self.zoo, self.hub, self.broken_judge = root, zoo, hub, broken_judge
+        self.arrange()
+        (self.home / "airflow/config").mkdir(parents=True)
+        shutil.copy(tripwire.__file__, self.home / "airflow/config/airflow_local_settings.py")
+        with mock.patch.dict(os.environ, AUDITION_HOME=str(self.home)):
+            self.platform = embedded_platform(load_settings())
+        self.driver = Driver(replace(self.platform, runner=InProcessRunner()))
+        with self.platform.registry.write() as session:
+            self._keys = [keys.create(session, str(r), r) for r in (Role.ADMIN, Role.VOTER)]
+
+    def arrange(self, *, minimum=0, memory_gb=100, grace_seconds=86_400):
+        """A random model scores near 0, so the minimum chooses its verdict."""
+        self.configure(
+            hub_endpoint=self.hub.url,
+            reward_repo="tiny/reward",
+            capacity={"memory_gb": memory_gb, "job_memory_gb": 1},
+            stress={"requests": 1},
+            sweep={"interval_seconds": 30, "grace_seconds": grace_seconds},
+            gateway={"requests_per_minute": 100_000},
+            gates={
+                "character_judge": str(self.zoo / "judge"),
+                "safety_classifier": str(self.zoo / "classifier"),
+                "character_minimum": minimum,
+            },
+        )
+
+    def admit_pool(self):
+        """Two models to vote on. Their services are real, and their stages run in this process."""
+        driver = self.driver
+        pool = [driver.register("tiny/llama", **BRIEF) for _ in range(2)]
+        assert all(driver.build(run) and driver.stages(run, "template", "deploy") for run in pool)
+        self.pool = [driver.award(driver.deploy(run), 9).submission_id for run in pool]
+
+    def up(self):
+        login = self.json("up")
+        self.rest = Rest(login["airflow_url"], login["airflow_username"], login["airflow_password"])
+        self.owner, self.voter = (Client(login["gateway_url"], key) for key in self._keys)
+        # Or a submission that is held in its stress check would hold up the others.
+        pool = {"pool": "audition_stress", "slots": 8, "include_deferred": False}
+        self.rest.call("PATCH", "/pools/audition_stress", pool)
+
+    def publish(self, name, source, *, private=True):
+        """A commit of its own, and so an artifact of its own."""
+        folder = shutil.copytree(self.zoo / source, self.root / "repos" / name)
+        (folder / "README.md").write_text(name)
+        return self.hub.publish(name, folder, token=TOKEN if private else None)
+
+    def kill(self, name):
+        self._recorded()[name].find().kill()
+
+    def kill_all(self):
+        """All stand still first, so that none sees another die: a power cut."""
+        while running := [p for p in self.processes() if _status(p) != psutil.STATUS_STOPPED]:
+            _signal_each(running, psutil.Process.suspend)
+        _signal_each(self.processes(), psutil.Process.kill)
+        eventually(lambda: not self.processes())
+
+    def predictor(self, submission_id, *, ready):
+        (folder,) = self.home.glob("services/*/")
+        folder /= self._row(submission_id).service_name
+        with suppress(FileNotFoundError):
+            recorded = Process(**json.loads((folder / "process.json").read_text())["process"])
+            return recorded.find() if not ready or (folder / "address").exists() else None
+
+    def artifact(self, submission_id, stage):
+        kind = Kind.MODEL if stage == "quantize" else Kind.REWARD
+        with self.platform.registry.read() as session:
+            artifact = session.get_one(Artifact, wanted(self._row(submission_id), kind).key)
+        return Path(self.platform.stores[kind].uri(artifact.prefix))
+
+    def delete_evaluation_run(self, submission_id):
+        with self.platform.registry.read() as session:
+            run = runs.current(session, Flow.EVALUATION, submissions.get(session, submission_id))
+        # The REST API deletes no run that is running.
+        with closing(sqlite3.connect(self.home / "airflow/airflow.db", timeout=60)) as db, db:
+            db.execute("PRAGMA foreign_keys=ON")
+            query = "DELETE FROM dag_run WHERE dag_id = ? AND run_id = ?"
+            assert db.execute(query, (run.flow.dag_id, run.run_id)).rowcount == 1
+
+    def sweep(self):
+        """Once no run is left that could still change anything."""
+
+        def runs_left():
+            path = "/dags/~/dagRuns?state=running&state=queued"
+            found = self.rest.call("GET", path)["dag_runs"]
+            return [run["dag_run_id"] for run in found if run["conf"].get("submission_id")]
+
+        def swept():
+            run = self.rest.trigger({}, "audition_teardown")
+            assert self.rest.await_end(run) == "success", "the sweep failed"
+            # A run that met a scheduled sweep has no report.
+            entries = self.rest.call("GET", f"{run}/taskInstances/sweep/xcomEntries")
+            return "return_value" in [entry["key"] for entry in entries["xcom_entries"]]
+
+        eventually(lambda: not runs_left(), LONG, runs_left, 1)
+        eventually(swept, LONG)
+
+    def orphans(self):
+        """Each process, file, key and share of the capacity that the registry gives no owner."""
+        with self.platform.registry.read() as session:
+            rows = session.scalars(select(Submission)).all()
+            served = set(session.scalars(select(Service.submission_id)))
+            artifacts = session.scalars(select(Artifact)).all()
+            holders = set(session.scalars(select(Reservation.holder)))
+        live = [row for row in rows if row.status is not Status.TORNDOWN]
+        owners = {row.id: row.service_name for row in live if row.id in served}
+        needed = {wanted(row, kind).key for row in live if row.model for kind in Kind}
+        stored = {file for file in self.home.glob("artifacts/**/*") if file.is_file()}
+        for artifact in artifacts:
+            store = self.platform.stores[artifact.kind]
+            if artifact.key in needed and stored_manifest(store, artifact.prefix):
+                stored -= set(Path(store.uri(artifact.prefix)).iterdir())
+        services = set(self.platform.deployer.inventory())
+        predictors = [self.predictor(id_, ready=False) for id_ in owners]
+        family = {p for recorded in self._recorded().values() for p in recorded.family()}
+        strays = [
+            p
+            for p in self.processes()
+            if p not in predictors and (p not in family or JOB_MODULE in p.info["cmdline"])
+        ]
+        return [
+            *(f"the process {p.info['cmdline']}" for p in strays if _status(p)),
+            *(f"the file {file}" for file in (*stored, *self.home.glob("scratch/*/*"))),
+            *(f"the service {name}" for name in services - set(owners.values())),
+            *(f"the room of {holder}" for holder in holders - {f"{id_}/service" for id_ in owners}),
+            *(f"the Hub token of {row.id}" for row in rows if row.hub_token),
+        ]
+
+    def files_with_token(self):
+        # Not read in this process: closing a database's file would drop our locks on it.
+        search = ["grep", "--recursive", "--files-with-matches", "--no-messages", TOKEN, self.root]
+        return subprocess.run(search, capture_output=True, text=True).stdout.splitlines()
+
+    def _row(self, submission_id):
+        with self.platform.registry.read() as session:
+            return submissions.get(session, submission_id)
+
+    def _recorded(self):
+        state = State.model_validate_json((self.home / "stack.json").read_bytes())
+        return state.running | state.gateway.running
+
+
+def _status(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status()
+
+
+def _signal_each(processes, signal):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            signal(process)

@@ -1,0 +1,53 @@
+"""Installed as the test stack's `airflow_local_settings.py`, so that faults land where they should.
+
+Each task reports to the test, and stands still until it is answered: before its work, at its job's
+first line of progress, and after its work but before Airflow has heard of that.
+"""
+
+import logging
+import os
+
+import psutil
+import requests
+
+from audition.processes import PROGRESS_MARK
+
+
+def task_policy(task):
+    task._pre_execute_hook, task._post_execute_hook = _before, _after
+
+
+def _before(context):
+    _report(context, "before")
+    logging.getLogger("audition.pipeline.runner").addHandler(_FirstProgress(context))
+
+
+def _after(context, _result):
+    _report(context, "during")
+
+
+class _FirstProgress(logging.Handler):
+    def __init__(self, context):
+        super().__init__()
+        self._context = context
+
+    def emit(self, record):
+        if self._context and record.getMessage().startswith(PROGRESS_MARK):
+            context, self._context = self._context, None
+            (job,) = psutil.Process().children()
+            job.suspend()  # the test resumes it, since this process may be the victim
+            _report(context, "during", job.pid)
+
+
+def _report(context, moment, job=None):
+    task = context["ti"]
+    report = {
+        "submission_id": (context["dag_run"].conf or {}).get("submission_id"),
+        "dag_id": task.dag_id,
+        "stage": task.task_id,
+        "attempt": task.try_number,
+        "moment": moment,
+        "pid": os.getpid(),
+        "job": job,
+    }
+    os.environ.update(requests.post(os.environ["CHAOS_TRIPWIRE_URL"], json=report).json())

@@ -1,0 +1,40 @@
+"""All that a home holds, read as the product reads it."""
+
+from audition.arena import exports, replies
+from audition.arena.leaderboard import leaderboard
+from audition.gates.scores import Score
+from audition.registry import keys, logs, runs, submissions, tokens
+from audition.registry.records import record_of
+from audition.submission.flow import Flow
+
+
+def contents(platform):
+    settings = platform.settings
+    with platform.registry.read() as session:
+        return {
+            "settings": settings.model_dump(mode="json", exclude={"home"}, exclude_unset=True),
+            "submissions": [
+                _submission(session, row, settings) for row in submissions.everything(session)
+            ],
+            "votes": list(exports.votes_csv(session)),
+            "leaderboard": _plain(leaderboard(session, settings.arena)),
+            "keys": [[key.name, key.role, bool(key.revoked_at)] for key in keys.everyone(session)],
+        }
+
+
+def _submission(session, row, settings):
+    evaluation = runs.current(session, Flow.EVALUATION, row)
+    topics = (runs.CHARACTER, runs.SAFETY) if evaluation else ()
+    details = [runs.score_detail(session, evaluation.id, topic) for topic in topics]
+    return {
+        "record": record_of(session, row, settings.arena).model_dump(mode="json"),
+        "log": _plain(logs.read(session, row.id)),
+        "scores": _plain(Score.model_validate(detail) for detail in details if detail),
+        "thumbs": _plain(replies.thumbs(session, row.id)),
+        "preferences": list(exports.preferences_jsonl(session, row.id)),
+        "hub_token": tokens.unseal(settings, row.hub_token),
+    }
+
+
+def _plain(models):
+    return [model.model_dump(mode="json") for model in models]

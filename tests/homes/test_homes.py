@@ -1,0 +1,63 @@
+"""Each archive here is a home as one version wrote it. Once that is released, it never changes."""
+
+import json
+import tarfile
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+
+from audition.arena.replies import chat_with
+from audition.pipeline.platform import embedded_platform
+from audition.pipeline.tending import tend_services
+from audition.registry import keys
+from audition.settings import load_settings
+from audition.submission.chat import ChatRequest
+from audition.submission.status import Status
+from tests.homes.contents import contents
+from tests.support.driver import Driver
+from tests.support.in_process import InProcessDeployer
+from tests.support.sweeper import Sweeper
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.gz"))
+
+
+def known_to(old, new):
+    """`new` without the fields that a later version has added."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: known_to(old[key], new[key]) for key in old.keys() & new.keys()}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(known_to, old, new))
+    return new
+
+
+def test_this_version_has_its_home():
+    assert f"{version('audition')}.tar.gz" in [a.name for a in ARCHIVES], "run `make home-fixture`"
+
+
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.name)
+def test_a_home_opens_whole_and_goes_on_working_in_another_folder(archive, home):
+    with tarfile.open(archive) as packed:
+        packed.extractall(home.parent, filter="data")
+    expected = json.loads((home.parent / "expected.json").read_text())
+    held = expected["held"]
+    records = [submission["record"] for submission in held["submissions"]]
+    assert {record["status"] for record in records} == set(Status)
+    assert held["submissions"][0]["scores"][0]["transcripts"]
+
+    platform = replace(embedded_platform(load_settings()), deployer=InProcessDeployer())
+    assert known_to(held, contents(platform)) == held
+    with platform.registry.read() as session:
+        accepted = {name for name, key in expected["keys"].items() if keys.find(session, key)}
+    assert accepted == {"developer", "voter"}
+
+    driver = Driver(platform)
+    files = driver.stored_files()
+    for _ in ("start", "note the address"):
+        tend_services(platform)
+    assert "start" in " ".join(Sweeper(driver)(after=60)), "the pending one's run"
+    assert driver.stored_files() == files
+    for record in records[:2]:
+        assert chat_with(platform.registry, record["submission_id"], "vera", ChatRequest(), 60)
+        driver.teardown(record["submission_id"])

@@ -1,0 +1,105 @@
+"""Write this version's home, which every later version must open whole: `make home-fixture`."""
+
+import json
+import os
+import sqlite3
+import tarfile
+import tempfile
+from contextlib import chdir, closing
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+from audition.arena import battles, replies
+from audition.arena.leaderboard import refit
+from audition.pipeline.platform import embedded_platform
+from audition.registry import keys
+from audition.settings import load_settings
+from audition.submission.chat import ChatRequest
+from audition.submission.role import Role
+from audition.submission.standing import Winner
+from tests.homes.contents import contents
+from tests.support.commands import Shell
+from tests.support.driver import Driver
+from tests.support.hub import HubStandIn
+from tests.support.in_process import InProcessDeployer, InProcessRunner
+from tests.support.judges import save_tiny_classifier, save_tiny_judge
+from tests.support.models import save_chat_model, save_reward_model
+
+ARCHIVE = Path(__file__).resolve().with_name(f"{version('audition')}.tar.gz")
+_KEPT = ("audition.toml", "registry.db", "secret.key", "artifacts")
+
+
+def _submit_all(driver):
+    """One in each status, and a second that is admitted. Returns an admitted one's id."""
+    judged = driver.submit("tiny/llama", model_name="Lärche").submission_id
+    driver.award(driver.deploy(driver.register("tiny/llama", temperature=0.5)), 9)
+    driver.award(driver.deploy(driver.register("tiny/llama", formatter="chatml")), -1)
+    driver.submit("tiny/missing")
+    driver.deactivate(driver.awarded("tiny/llama", 9))
+    driver.teardown(driver.awarded("tiny/llama", 9))
+    driver.register("tiny/private", "the token of a pending submission")
+    return judged
+
+
+def _play(platform, submission_id):
+    registry, rules = platform.registry, platform.settings.arena
+    for winner in (*Winner, Winner.LEFT):
+        battle = battles.open_battle(registry, rules, "vera", ChatRequest())
+        with registry.write() as session:
+            battles.vote(session, battle.battle_id, "vera", winner)
+    reply = replies.chat_with(registry, submission_id, "vera", ChatRequest(), 60)
+    with registry.write() as session:
+        replies.give_thumb(session, reply.reply_id, "vera", True, "Très bien")
+        secrets = {name: keys.create(session, name, Role(name)) for name in map(str, Role)}
+        keys.revoke(session, "admin")
+    refit(registry, rules)
+    return secrets
+
+
+def _hide_folder(platform, folder):
+    """A service's row names its artifacts' folders, which a moved home must do without."""
+    platform.registry.engine.dispose()
+    with closing(sqlite3.connect(platform.settings.home / "registry.db")) as database:
+        with database:
+            query = "UPDATE services SET manifest = replace(manifest, ?, '/elsewhere')"
+            database.execute(query, (str(folder),))
+        database.execute("VACUUM")
+
+
+def _write(folder, hub):
+    home = folder / "home"
+    os.environ["AUDITION_HOME"] = str(home)
+    hub.publish("tiny/llama", save_chat_model(folder / "llama"))
+    reward = save_reward_model(folder / "reward", hidden_size=16, num_hidden_layers=1)
+    hub.publish("tiny/reward", reward)
+    # The judges go by relative names, since each score records its judge's.
+    gates = {
+        "character_judge": save_tiny_judge(folder / "judge").name,
+        "safety_classifier": save_tiny_classifier(folder / "classifier").name,
+        "character_minimum": 0,
+    }
+    Shell(home).configure(reward_repo="tiny/reward", gates=gates, capacity={"memory_gb": 16})
+    plain = embedded_platform(load_settings())
+    settings = plain.settings.model_copy(update={"hub_endpoint": hub.url})
+    platform = replace(
+        plain, settings=settings, runner=InProcessRunner(), deployer=InProcessDeployer()
+    )
+    secrets = _play(platform, _submit_all(Driver(platform)))
+    (folder / "expected.json").write_text(json.dumps({"held": contents(plain), "keys": secrets}))
+    _hide_folder(plain, folder)
+
+    def anonymous(member):
+        if member.isfile() and str(folder).encode() in (folder / member.name).read_bytes():
+            raise SystemExit(f"{member.name} names a folder of this machine.")
+        return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
+
+    with tarfile.open(ARCHIVE, "w:gz") as archive:
+        for name in ("expected.json", *(f"home/{name}" for name in _KEPT)):
+            archive.add(name, filter=anonymous)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch), HubStandIn() as stand_in:
+        _write(Path(scratch).resolve(), stand_in)
+    print(f"Wrote {ARCHIVE} ({ARCHIVE.stat().st_size // 1000} kB)")
