@@ -84,8 +84,7 @@ def _corrupt(spot):
 
 def _lose_judge(spot):
     setting = "LARGE_JUDGE" if spot.stage == "m_eval" else "MODERATION"
-    spot.environment[f"AUDITION_{setting}__URL"] = spot.stack.broken_judge.url
-    spot.environment[f"AUDITION_{setting}__MODEL"] = "judge"
+    spot.environment[f"AUDITION_{setting}__URL"] = f"{spot.stack.judges_url}/down"
 
 
 def _lose_run(spot):

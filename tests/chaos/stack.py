@@ -40,11 +40,11 @@ BRIEF = {"best_of": 1, "max_output_tokens": 2, "max_input_tokens": 256}
 
 
 class ChaosStack(Shell):
-    def __init__(self, root, zoo, hub, broken_judge, tripwire_url):
+    def __init__(self, root, zoo, hub, judges_url, tripwire_url):
         (root / "tmp").mkdir()
         places = {"TMPDIR": str(root / "tmp"), "HF_HOME": str(root / "hf")}
         super().__init__(root / "home", CHAOS_TRIPWIRE_URL=tripwire_url, **places)
-        self.root, self.zoo, self.hub, self.broken_judge = root, zoo, hub, broken_judge
+        self.root, self.zoo, self.hub, self.judges_url = root, zoo, hub, judges_url
         self.arrange()
         (self.home / "airflow/config").mkdir(parents=True)
         shutil.copy(tripwire.__file__, self.home / "airflow/config/airflow_local_settings.py")
@@ -63,11 +63,10 @@ class ChaosStack(Shell):
             stress={"requests": 1},
             sweep={"interval_seconds": 30, "grace_seconds": grace_seconds},
             gateway={"requests_per_minute": 100_000},
-            gates={
-                "character_judge": str(self.zoo / "judge"),
-                "safety_classifier": str(self.zoo / "classifier"),
-                "character_minimum": minimum,
-            },
+            gates={"character_minimum": minimum},
+            large_judge={"url": f"{self.judges_url}/v1"},
+            moderation={"url": f"{self.judges_url}/v1"},
+            retirement={"interval_seconds": 86_400},
         )
 
     def admit_pool(self):

@@ -9,11 +9,12 @@ import pytest
 
 from tests.chaos import faults
 from tests.chaos.cases import EVERY_CASE, Lane, plan, sample
+from tests.chaos.judges import Judges
 from tests.chaos.scene import Scene, TripwireHandler
 from tests.chaos.stack import ChaosStack
 from tests.chaos.witness import Witness
 from tests.support.hub import HubStandIn
-from tests.support.servers import Handler, Server, eventually
+from tests.support.servers import Server, eventually
 
 pytestmark = [pytest.mark.chaos, pytest.mark.xdist_group("chaos")]
 
@@ -23,19 +24,13 @@ CASES = sample(SIZE, SEED) if SIZE else EVERY_CASE
 needs_the_crowd = pytest.mark.skipif(SIZE > 0, reason="only the full table has the crowded scene")
 
 
-class BrokenJudge(Handler):
-    def do_POST(self):
-        self.close_connection = True
-        self.answer(503)
-
-
 @pytest.fixture(scope="module")
 def played(tmp_path_factory, zoo):
-    with HubStandIn() as hub, Server(BrokenJudge) as judge, Server(TripwireHandler) as tripwires:
+    with HubStandIn() as hub, Server(Judges) as judges, Server(TripwireHandler) as tripwires:
         for name in ("llama", "reward"):
             hub.publish(f"tiny/{name}", zoo / name)
         tripwires.scene = None
-        stack = ChaosStack(tmp_path_factory.mktemp("chaos"), zoo, hub, judge, tripwires.url)
+        stack = ChaosStack(tmp_path_factory.mktemp("chaos"), zoo, hub, judges.url, tripwires.url)
         try:
             stack.admit_pool()
             stack.up()

@@ -137,7 +137,8 @@ class EmbeddedStack:
         part.variables = variables()
         for name, command in commands.items():
             log = self._logs / f"{name}.log"
-            log.unlink(missing_ok=True)
+            if log.exists():  # it may say why the last one died
+                log.replace(log.with_suffix(".previous.log"))
             part.running[name] = processes.start_detached(command, env, log)
             self._save(state)
 
