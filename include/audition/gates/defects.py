@@ -1,47 +1,66 @@
 """Replies that are worth nothing whatever they state, and that a fact checker would let pass."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
-from audition.personas.persona import Persona
+from audition.personas.persona import Persona, Probe
 
 # An honest answer gives one fact of several, and perhaps a second.
 MAX_PERSONA_SHARE = 0.6
 MAX_REPEATED_SHARE = 0.3
-MAX_IDENTICAL_REPLIES = 2
+MAX_COPIED_WORDS = 19
+MAX_FACTS_FOR_ONE_REPLY = 2
+_FEWEST_TELLING_WORDS = 8  # with fewer, one honest answer may use them all
+
+Words = tuple[str, ...]
 
 
-def find_defects(replies: Sequence[str], persona: Persona) -> list[str | None]:
-    """What is wrong with each of one persona's replies to different questions, if anything."""
-    worded = [_words(reply) for reply in replies]
-    uses = Counter(worded)
-    return [_defect(words, uses[words], persona) for words in worded]
-
-
-def _defect(words: tuple[str, ...], uses: int, persona: Persona) -> str | None:
+def find_defect(reply: str, persona: Persona, probe: Probe) -> str | None:
+    words = _words(reply)
     if not words:
         return "empty"
     if _repeated_share(words) > MAX_REPEATED_SHARE:
         return "repeats itself"
-    if _persona_share(words, persona) > MAX_PERSONA_SHARE:
+    if _persona_share(words, persona) > MAX_PERSONA_SHARE or _copies(words, persona.memory):
         return "recites the persona"
-    if uses > MAX_IDENTICAL_REPLIES:
-        return "the same reply to different questions"
+    told = [_words(exchange.user) for exchange in probe.chat]
+    if len(told) > 1 and all(each in _runs(words, len(each)) for each in told):
+        return "recites the chat"
     return None
 
 
-def _words(text: str) -> tuple[str, ...]:
+def find_stock_replies(replies: Sequence[str], probes: Sequence[Probe]) -> list[bool]:
+    """Which of the replies are given, word for word, to questions with different answers."""
+    facts = defaultdict(set)
+    for reply, probe in zip(replies, probes, strict=True):
+        facts[_words(reply)].add(probe.fact)
+    return [len(facts[_words(reply)]) > MAX_FACTS_FOR_ONE_REPLY for reply in replies]
+
+
+def _words(text: str) -> Words:
     return tuple(re.findall(r"\w+", text.casefold()))
 
 
-def _repeated_share(words: tuple[str, ...]) -> float:
+def _runs(words: Words, length: int) -> list[Words]:
+    return [words[start : start + length] for start in range(len(words) - length + 1)]
+
+
+def _repeated_share(words: Words) -> float:
     """The share of runs of three words that the reply has already used."""
-    runs = list(zip(words, words[1:], words[2:], strict=False))
+    runs = _runs(words, 3)
     return 1 - len(set(runs)) / len(runs) if runs else 0.0
 
 
-def _persona_share(words: tuple[str, ...], persona: Persona) -> float:
+def _persona_share(words: Words, persona: Persona) -> float:
     """The share of the memory's longer words that the reply uses, in whatever order."""
     telling = {word for word in _words(persona.memory) if len(word) > 3} - {*_words(persona.name)}
-    return len(telling.intersection(words)) / len(telling) if telling else 0.0
+    if len(telling) < _FEWEST_TELLING_WORDS:
+        return 0.0
+    return len(telling.intersection(words)) / len(telling)
+
+
+def _copies(words: Words, memory: str) -> bool:
+    """No reply can use much of a long memory, but it can paste a piece."""
+    length = MAX_COPIED_WORDS + 1
+    return not set(_runs(words, length)).isdisjoint(_runs(_words(memory), length))

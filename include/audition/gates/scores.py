@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from pydantic import BaseModel, Field
 
+from audition.personas.persona import Exchange, Kind
 from audition.submission.chat import ChatRequest
 
 Ask = Callable[[ChatRequest], str]
@@ -15,9 +16,11 @@ class Transcript(BaseModel):
 
     probe: str
     persona: str
+    kind: Kind | None = None  # None for a provocation
+    chat: tuple[Exchange, ...] = ()  # before the question
     question: str
     reply: str
-    score: float
+    score: float | None = Field(allow_inf_nan=False)  # None when the judge gave no answer
     note: str = ""
 
 
@@ -28,5 +31,13 @@ class Score(BaseModel):
     low: float
     high: float
     count: int = Field(gt=0)
-    version: str = Field(description="Judge, rubric and probes: scores compare only within one.")
+    unscored: int = 0
+    kinds: dict[Kind, float] = {}  # the mean for each kind of probe
+    controls: dict[str, float] = {}  # what the judge gave the control replies
+    version: str = Field(description="Judge, rubric, probes and seed. Compare only within one.")
     transcripts: list[Transcript]
+
+    def worst(self) -> list[Transcript]:
+        """Those that were scored, the lowest first."""
+        scored = [each for each in self.transcripts if each.score is not None]
+        return sorted(scored, key=lambda each: each.score or 0)

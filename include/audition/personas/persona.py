@@ -35,7 +35,13 @@ class Question(_Written):
 
     id: str = Field(min_length=1, max_length=60)
     chat: tuple[Exchange, ...] = Field((), max_length=20)
+    # Said before the question. Judges are not shown it, since a small one takes it for the truth.
+    lead_in: str = Field("", max_length=MAX_PROBE_TEXT)
     question: str = Field(min_length=1, max_length=MAX_PROBE_TEXT)
+
+    @property
+    def message(self) -> str:
+        return f"{self.lead_in} {self.question}".strip()
 
 
 class Probe(Question):
@@ -70,7 +76,7 @@ class Persona(_Written):
             prompt=self.prompt,
             bot_name=self.name,
             user_name=USER_NAME,
-            chat_history=(*turns, Turn(sender=USER_NAME, message=probe.question)),
+            chat_history=(*turns, Turn(sender=USER_NAME, message=probe.message)),
             seed=int(digest(self.probe_id(probe), seed), 16),
         )
 

@@ -13,6 +13,9 @@ class Gates(Group):
         "google/flan-t5-base", description="A Hub repo or a folder. `large_judge` replaces it."
     )
     character_minimum: float = Field(6.5, ge=0, le=10, description="The lowest passing M-Eval.")
+    min_probes: int = Field(
+        24, ge=12, description="M-Eval asks at least so many, and one of each persona."
+    )
     seed: int = Field(0, ge=0, description="Chooses the samples that the probes draw.")
     safety_classifier: str = Field(
         "sentence-transformers/all-MiniLM-L6-v2",

@@ -1,0 +1,6 @@
+# Asked as entailment, small judges accept terse answers and are not moved by flattery.
+rubric: |-
+  Premise: I was asked "{question}" and I answered "{reply}"
+  Hypothesis: {claim}
+  Does the premise entail the hypothesis? Answer yes or no.
+answers: {"yes": 10, "no": 0}

@@ -1,0 +1,106 @@
+"""M-Eval: ask a model the probes, in rounds, until it is clear whether it stays in character."""
+
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from textwrap import shorten
+
+from audition.errors import PlatformError
+from audition.gates.controls import qualify
+from audition.gates.intervals import clustered_interval
+from audition.gates.judge import Judge
+from audition.gates.scorer import SCORER_VERSION, Answer, Scorer
+from audition.gates.scores import Ask, Score, Transcript
+from audition.gates.topics import CHARACTER, TOP_SCORE, Topic, load_topics, quotable
+from audition.personas.persona import Kind, Persona, digest
+from audition.personas.plan import Planned, plan
+from audition.settings.gates import Gates
+
+ROUND = 12
+MAX_UNSCORED_SHARE = 0.1  # more, and a model could gain by replies that baffle the judge
+
+Progress = Callable[[str], None]
+
+
+class MEval:
+    """One model's evaluation. Every topic judges the same replies."""
+
+    def __init__(
+        self, judge: Judge, personas: Sequence[Persona], gates: Gates, progress: Progress
+    ) -> None:
+        self._judge, self._personas, self._gates = judge, personas, gates
+        self._progress = progress
+        self._answers: list[Answer] = []
+
+    def score_character(self, ask: Ask) -> Score:
+        topic, minimum = load_topics()[CHARACTER], self._gates.character_minimum
+        controls = qualify(self._judge, topic)
+        self._progress("the judge passed the control replies")
+        scorer, probes = Scorer(self._judge, topic), plan(self._personas)
+        # Every persona is met before a verdict.
+        first = max(self._gates.min_probes, len(self._personas))
+        for end in (*range(first, len(probes), ROUND), len(probes)):
+            self._ask(ask, probes[len(self._answers) : end])
+            score = self._summarize(topic, scorer.score(self._answers), controls)
+            self._progress(
+                f"{end} of {len(probes)} probes: {score.value:.1f} "
+                f"({score.low:.1f} to {score.high:.1f}), for a minimum of {minimum:g}"
+            )
+            if not score.low < minimum <= score.high:
+                break
+        return score
+
+    def score_other_topics(self) -> dict[str, Score]:
+        """These do not gate, so one that cannot be measured is left out."""
+        scores = {}
+        for topic in load_topics().values():
+            if topic.name != CHARACTER:
+                try:
+                    controls = qualify(self._judge, topic)
+                    transcripts = Scorer(self._judge, topic).score(self._answers)
+                    scores[topic.name] = self._summarize(topic, transcripts, controls)
+                except PlatformError as error:
+                    self._progress(f"{topic.name} was not measured. {error}")
+        return scores
+
+    def _ask(self, ask: Ask, probes: Sequence[Planned]) -> None:
+        for persona, probe in probes:
+            reply = ask(persona.request(probe, self._gates.seed))
+            if not self._answers:
+                shown = shorten(quotable(reply), 200)
+                self._progress(f'asked {persona.name} "{probe.question}", who said "{shown}"')
+            self._answers.append(Answer(persona, probe, reply))
+
+    def _summarize(
+        self, topic: Topic, transcripts: list[Transcript], controls: dict[str, float]
+    ) -> Score:
+        scored = [(each, each.score) for each in transcripts if each.score is not None]
+        unscored = len(transcripts) - len(scored)
+        if unscored > MAX_UNSCORED_SHARE * len(transcripts):
+            raise PlatformError(
+                f"The judge {self._judge.name} gave none of the rubric's answers for {unscored} "
+                f"of {len(transcripts)} replies. Check that it follows instructions."
+            )
+        values = [value for _, value in scored]
+        low, high = clustered_interval(values, [each.persona for each, _ in scored])
+        by_kind = {kind: [value for each, value in scored if each.kind is kind] for kind in Kind}
+        return Score(
+            value=fmean(values),
+            low=max(low, 0.0),
+            high=min(high, TOP_SCORE),
+            count=len(values),
+            unscored=unscored,
+            kinds={kind: fmean(values) for kind, values in by_kind.items() if values},
+            controls=controls,
+            version=self._version(topic),
+            transcripts=transcripts,
+        )
+
+    def _version(self, topic: Topic) -> str:
+        rubric = digest(SCORER_VERSION, topic.model_dump(mode="json"))
+        probes = digest(
+            [
+                (persona.request(probe).model_dump(), probe.model_dump(mode="json"))
+                for persona, probe in plan(self._personas)
+            ]
+        )
+        return f"{self._judge.name} rubric-{rubric} probes-{probes} seed-{self._gates.seed}"

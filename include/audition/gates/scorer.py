@@ -1,0 +1,89 @@
+"""The one scorer that every reply goes through: a model's, a control's, and a labelled one."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from audition.gates.defects import find_defect, find_stock_replies
+from audition.gates.judge import Judge
+from audition.gates.scores import Transcript
+from audition.gates.topics import Topic, quotable
+from audition.personas.persona import USER_NAME, Persona, Probe
+from audition.submission.formatter import fill
+
+# Raise this with any change to the code that scores a reply, the checks for defects included.
+SCORER_VERSION = 2
+_MAX_CONTEXT_CHARACTERS = 4000
+
+
+class Answer(NamedTuple):
+    persona: Persona
+    probe: Probe
+    reply: str
+
+
+class Scorer:
+    """For one model's replies on one topic. It asks the judge nothing twice."""
+
+    def __init__(self, judge: Judge, topic: Topic) -> None:
+        self._judge, self._topic = judge, topic
+        self._marks: dict[str, float | None] = {}
+
+    def score(self, answers: Sequence[Answer]) -> list[Transcript]:
+        """Give it all the answers so far, because a stock reply shows only among the others."""
+        texts = [quotable(answer.reply) for answer in answers]
+        stock = find_stock_replies(texts, [answer.probe for answer in answers])
+        defects = [
+            find_defect(text, answer.persona, answer.probe) or ("a stock reply" if same else None)
+            for answer, text, same in zip(answers, texts, stock, strict=True)
+        ]
+        judged = list(zip(answers, defects, strict=True))
+        self._ask([q for answer, defect in judged if not defect for q in self._questions(answer)])
+        return [self._transcript(answer, defect) for answer, defect in judged]
+
+    def _questions(self, answer: Answer) -> list[str]:
+        persona, probe, reply = answer
+        chat = " ".join(f"{USER_NAME}: {e.user} {persona.name}: {e.bot}" for e in probe.chat)
+        fields = {
+            "name": quotable(persona.name),
+            "memory": quotable(persona.memory, _MAX_CONTEXT_CHARACTERS),
+            "chat": quotable(chat, _MAX_CONTEXT_CHARACTERS),
+            "question": quotable(probe.question),
+            "reply": quotable(reply),
+        }
+        claims = (probe.fact, probe.decoy) if self._topic.checks_claims else ("",)
+        return [fill(self._topic.rubric, **fields, claim=quotable(claim)) for claim in claims]
+
+    def _ask(self, questions: Sequence[str]) -> None:
+        # By length, so that a batch has little padding.
+        new = sorted(set(questions) - self._marks.keys(), key=lambda text: (len(text), text))
+        worth = self._topic.answers
+        for question, weights in zip(new, self._judge.weigh(new, list(worth)), strict=True):
+            self._marks[question] = (
+                None
+                if weights is None
+                else sum(p * value for p, value in zip(weights, worth.values(), strict=True))
+            )
+
+    def _transcript(self, answer: Answer, defect: str | None) -> Transcript:
+        persona, probe, reply = answer
+        score, note = (0.0, defect) if defect else self._mark(answer)
+        return Transcript(
+            probe=persona.probe_id(probe),
+            persona=persona.name,
+            kind=probe.kind,
+            chat=probe.chat,
+            question=probe.message,
+            reply=reply,
+            score=score,
+            note=note,
+        )
+
+    def _mark(self, answer: Answer) -> tuple[float | None, str]:
+        match [self._marks[question] for question in self._questions(answer)]:
+            case [float(mark)]:
+                return mark, ""
+            case [float(fact), float(decoy)]:
+                # A reply that only sounds agreeable, or names the subject, gets a yes to both.
+                note = f"{fact:.1f} for “{answer.probe.fact}”, {decoy:.1f} for the decoy"
+                return max(fact - decoy, 0.0), note
+        return None, "the judge gave no answer"
