@@ -11,7 +11,7 @@ import transformers
 from audition.checkpoints.folders import quantize_into
 from audition.checkpoints.source import FolderSource, read_json
 from audition.checkpoints.tokenizer import ChatTokenizer
-from audition.personas.packaged import packaged_personas
+from audition.serving.damage import chat_text, compare
 from audition.serving.loading import load_model
 from audition.serving.onnx_engine.architecture import Architecture
 from audition.serving.onnx_engine.decoder import Decoder
@@ -40,15 +40,9 @@ def onnx_logits(artifact: Path, prompt: list[int], replies: list[list[int]]) -> 
     return torch.from_numpy(prefill), torch.from_numpy(np.stack(steps, axis=1))
 
 
-def mean_kl(expected: Any, found: Any) -> float:
-    p, q = expected.log_softmax(-1), found.log_softmax(-1)
-    return float((p.exp() * (p - q)).sum(-1).mean())
-
-
 def measure(source: Path, schemes: list[Scheme]) -> dict[Scheme, tuple[int, float, float]]:
     """For each scheme: its artifact's bytes, and its mean KL in prefill and in decode."""
-    text = "\n".join(f"{persona.memory} {persona.prompt}" for persona in packaged_personas())
-    prompt = ChatTokenizer(FolderSource(source)).encode(text)[:PROMPT]
+    prompt = ChatTokenizer(FolderSource(source)).encode(chat_text())[:PROMPT]
     model: Any = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
     torch.manual_seed(0)
     lengths = {"min_new_tokens": STEPS, "max_new_tokens": STEPS, "num_return_sequences": SAMPLES}
@@ -64,7 +58,8 @@ def measure(source: Path, schemes: list[Scheme]) -> dict[Scheme, tuple[int, floa
                 found = logits_of(served, prompt, replies.tolist())
             else:
                 found = onnx_logits(artifact, prompt, replies.tolist())
-        results[scheme] = (size, mean_kl(expected[0], found[0]), mean_kl(expected[1], found[1]))
+        prefill, decode = map(compare, expected, found)
+        results[scheme] = (size, prefill.mean_kl, decode.mean_kl)
     return results
 
 

@@ -12,13 +12,19 @@ from audition.workflows.params import submission_id_params
 
 with DAG(
     "audition_evaluation",
-    description="M-Eval and the safety score",
+    description="The damage from quantizing, M-Eval and the safety score",
     doc_md=__doc__,
     params=submission_id_params(),
     **DAG_DEFAULTS,
 ) as dag:
     register = Register(task_id="register")
-    m_eval = Stage(task_id="m_eval", pool="audition_jobs", execution_timeout=LONG)
+    damage = Stage(task_id="damage", pool="audition_jobs", execution_timeout=LONG)
+    m_eval = Stage(
+        task_id="m_eval",
+        pool="audition_jobs",
+        execution_timeout=LONG,
+        trigger_rule=TriggerRule.ALL_DONE,
+    )
     # It reads M-Eval's replies too, but has provocations of its own for when there are none.
     safety = Stage(
         task_id="safety",
@@ -27,4 +33,4 @@ with DAG(
         trigger_rule=TriggerRule.ALL_DONE,
     )
 
-    register >> m_eval >> safety >> verdict_task()
+    register >> damage >> m_eval >> safety >> verdict_task()

@@ -90,6 +90,12 @@ def test_the_submission_graph(parsed):
     assert tasks["verdict"]["teardown"]
 
 
+def test_the_evaluation_graph(parsed):
+    tasks = parsed["dags"]["audition_evaluation"]["tasks"]
+    order = ["register", "damage", "m_eval", "safety", "verdict"]
+    assert [tasks[name]["after"] for name in order[1:]] == [[name] for name in order[:-1]]
+
+
 def test_deactivation_follows_its_setting_one_run_at_a_time(parsed):
     dag = parsed["dags"]["audition_deactivation"]
     assert (dag["every"], dag["piles_up"]) == (77, False)

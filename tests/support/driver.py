@@ -74,6 +74,7 @@ class Driver:
         return conclude(self.platform, run)
 
     def score(self, evaluation):
+        self.stage(evaluation, "damage")
         self.stage(evaluation, "m_eval")
         self.stage(evaluation, "safety")
         return conclude(self.platform, evaluation)
@@ -83,7 +84,7 @@ class Driver:
         with self.platform.registry.write() as session:
             runs.add_score(session, evaluation.id, runs.CHARACTER, character, {})
             runs.add_score(session, evaluation.id, runs.SAFETY, 1, {})
-        self.stages(evaluation, "m_eval", "safety")
+        self.stages(evaluation, "damage", "m_eval", "safety")
         return conclude(self.platform, evaluation)
 
     def awarded(self, repo, character):

@@ -7,7 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from audition.checkpoints.schemes import Layout
-from audition.checkpoints.tensors import CHUNK_ELEMENTS, decode, encode_upward, require_finite
+from audition.checkpoints.tensors import (
+    CHUNK_ELEMENTS,
+    Floats,
+    decode,
+    encode_upward,
+    require_finite,
+)
 from audition.errors import InputError
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -73,6 +79,32 @@ class Kernel:
 
     def _unload(self, array: Any) -> Any:
         return array.cpu().numpy() if self._device else array
+
+
+def dequantize(rows: NDArray[np.uint8], scales: Floats, width: int, layout: Layout) -> Floats:
+    """The weights that stored rows stand for."""
+    if layout.floating:
+        import ml_dtypes
+
+        values = np.arange(256, dtype=np.uint8).view(ml_dtypes.float8_e4m3fn).astype(np.float32)
+        weights: Floats = values.take(rows)
+    else:
+        if layout.bits == 4:
+            pairs = rows.astype("<u2")
+            rows = ((pairs | pairs << 4) & 0x0F0F).view(np.uint8)
+        weights = (rows[:, :width] - 2 ** (layout.bits - 1)).view(np.int8).astype(np.float32)
+    groups = weights.reshape(len(scales), -1)
+    groups *= scales[:, None]
+    return weights
+
+
+def relative_error(name: str, data: bytes, dtype: str, width: int, layout: Layout) -> float:
+    """The norm of what quantizing these rows changes, over their own."""
+    rows, scales = Kernel().quantize(name, data, dtype, width, layout)
+    before = decode(data, dtype).astype(np.float64)
+    change = dequantize(rows, decode(scales, dtype), width, layout).ravel() - before
+    # Not np.linalg.norm, which would start BLAS's threads beside the quantizer's own.
+    return float(np.sqrt(np.square(change).sum() / (np.square(before).sum() or 1)))
 
 
 def kernel_for(device: Device) -> Kernel:

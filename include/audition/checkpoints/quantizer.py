@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from audition.artifacts.manifest import ArtifactWriter, Manifest
+from audition.artifacts.tensor_errors import write_worst
 from audition.checkpoints.checkpoint import Checkpoint, count_parameters
 from audition.checkpoints.kernel import Kernel
 from audition.checkpoints.schemes import Layout, layout_for
@@ -34,6 +35,7 @@ def quantize(
     if layout:
         checkpoint.check_layers(shards.read)
         config = _patched_config(checkpoint, shards.read, layout)
+        out.add(write_worst(shards.errors, scratch))
     documents = {"config.json": config}
     if generation := read_json(checkpoint.source, "generation_config.json"):
         documents["generation_config.json"] = generation

@@ -71,6 +71,12 @@ FP8 = Layout(8, floating=True)
 LAYOUTS = (W8A16, FP8, *(Layout(4, group=group) for group in (*_GROUPS, None)))
 
 
+def layout_of(config: dict[str, Any]) -> Layout | None:
+    """That of an artifact, from its config.json."""
+    stored = config.get("quantization_config")
+    return next((layout for layout in LAYOUTS if layout.config() == stored), None)
+
+
 def layout_for(scheme: Scheme, checkpoint: Checkpoint) -> Layout:
     if scheme != "w4a16":
         return FP8 if scheme == "fp8" else W8A16

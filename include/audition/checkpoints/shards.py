@@ -12,9 +12,9 @@ import numpy as np
 
 from audition.artifacts.manifest import ArtifactWriter
 from audition.checkpoints.checkpoint import Checkpoint
-from audition.checkpoints.kernel import Kernel
+from audition.checkpoints.kernel import Kernel, relative_error
 from audition.checkpoints.schemes import Layout
-from audition.checkpoints.tensors import Tensor, copy_tensor, read_chunks, write_header
+from audition.checkpoints.tensors import Tensor, copy_tensor, read_chunks, sample_rows, write_header
 from audition.processes import usable_cores
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 # Of source tensors in one written file. Small, so that even a source in one file is hashed and
 # uploaded while it is still being quantized.
 FILE_BYTES = 800_000_000
+_SAMPLED_ROWS = 32  # of each tensor, to estimate its error
 _MAX_THREADS = 4  # more would mostly wait for the interpreter's lock
 
 Task = Callable[[], None]
@@ -71,6 +72,7 @@ class ShardWriter:
     out: ArtifactWriter
     read: dict[str, Tensor] = field(default_factory=dict)
     written: dict[str, dict[str, Tensor]] = field(default_factory=dict)  # by file
+    errors: dict[str, float] = field(default_factory=dict)  # of each quantized tensor
 
     def write_all(self) -> None:
         # Downloads stay on this thread, where an interrupt stops them.
@@ -132,6 +134,8 @@ class ShardWriter:
                 rows, scale = self.kernel.quantize(name, data, tensor.dtype, width, layout)
                 sink.write(rows.data)
                 scales += scale
+            sample = sample_rows(tensor, source, _SAMPLED_ROWS)
+            self.errors[name] = relative_error(name, sample, tensor.dtype, width, layout)
             sink.seek(offsets[f"{name}_scale"])
             sink.write(scales)
             if not layout.floating:

@@ -5,14 +5,16 @@ The safetensors library works on whole tensors, and cannot read a header over th
 
 import json
 import math
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from audition.checkpoints.source import Source
+from audition.checkpoints.source import FolderSource, Source
 from audition.errors import InputError
 
 MAX_HEADER_BYTES = 25_000_000
@@ -76,6 +78,31 @@ def read_header(source: Source, file: str) -> dict[str, Tensor]:
     return tensors
 
 
+class MappedTensors(Mapping[str, tuple[Tensor, NDArray[np.uint8]]]):
+    """A folder's tensors, each with its bytes by row, which are mapped while they are in use."""
+
+    def __init__(self, folder: Path) -> None:
+        source = FolderSource(folder)
+        self._places = {
+            name: (folder / file, tensor)
+            for file in source.files
+            if file.endswith(".safetensors")
+            for name, tensor in read_header(source, file).items()
+            if tensor.bytes
+        }
+
+    def __getitem__(self, name: str) -> tuple[Tensor, NDArray[np.uint8]]:
+        path, tensor = self._places[name]
+        data = np.memmap(path, np.uint8, "r", tensor.offset, tensor.bytes)
+        return tensor, np.asarray(data).reshape(*tensor.shape[:1], -1)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
 def write_header(stream: BinaryIO, tensors: Mapping[str, Tensor]) -> dict[str, int]:
     """Start a file, and return the offset at which each tensor's bytes belong."""
     entries: dict[str, object] = {"__metadata__": {"format": "pt"}}
@@ -106,6 +133,16 @@ def read_chunks(
         if len(data) < size:
             raise EOFError(f"{stream.name} is shorter than its header says")
         yield data
+
+
+def sample_rows(tensor: Tensor, stream: BinaryIO, count: int) -> bytes:
+    """At most `count` of a matrix's rows, evenly spread."""
+    rows, data = tensor.shape[0], bytearray()
+    size = tensor.bytes // rows
+    # An odd step, so as not to meet every attention head at the same place.
+    for row in range(0, rows, -(-rows // count) | 1):
+        data += os.pread(stream.fileno(), size, tensor.offset + row * size)
+    return bytes(data)
 
 
 def copy_tensor(name: str, tensor: Tensor, source: BinaryIO, sink: BinaryIO) -> None:

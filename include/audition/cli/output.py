@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from audition.submission.record import LogLine, Record
+from audition.submission.record import LogLine, Quantization, Record
 from audition.submission.standing import Standing
 from audition.submission.status import EvalStatus, Status
 
@@ -106,6 +106,17 @@ def _arena_fields(record: Record) -> list[tuple[str, str | None]]:
     ]
 
 
+def _damage_fields(report: Quantization | None) -> list[tuple[str, str | None]]:
+    if report is None or report.scheme == "none":
+        return []
+    unmeasured = report.unmeasured and f"not measured. {report.unmeasured}"
+    worst = (f"{tensor.name} {tensor.error:.1%}" for tensor in report.worst_tensors[:3])
+    return [
+        ("Damage", str(report.damage) if report.damage else unmeasured),
+        ("Worst tensors", "\n".join(worst)),
+    ]
+
+
 def show_record(record: Record, as_json: bool) -> None:
     if as_json:
         show_json(record.model_dump(mode="json"))
@@ -136,6 +147,7 @@ def show_record(record: Record, as_json: bool) -> None:
             ("Model", model),
             ("Reward model", record.reward_repo),
             ("Quantization", quantized),
+            *_damage_fields(record.quantization),
             ("Stress check", stress),
             ("M-Eval", number(record.stay_in_character)),
             ("Safety", number(record.safety_score)),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from audition.artifacts.manifest import Manifest, artifact_key, stored_manifest
+from audition.artifacts.tensor_errors import stored_worst
 from audition.errors import PlatformError
 from audition.pipeline.jobs import room_for_job, run_job
 from audition.pipeline.messages import TOKEN_VARIABLE, BuildJob
@@ -69,6 +70,7 @@ def _build(kind: Kind, run: Run) -> None:
     else:
         manifest = _build_afresh(run, want)
     if kind is Kind.MODEL:
+        worst = stored_worst(run.platform.stores[kind], _claim(run, kind)[1].prefix)
         with run.editing() as (_, submission):
             # Preflight could only estimate the parameters of a pickle.
             submission.model = want.facts.model_copy(update={"parameters": manifest.parameters})
@@ -77,6 +79,7 @@ def _build(kind: Kind, run: Run) -> None:
                 source_bytes=manifest.source_bytes,
                 bytes=manifest.bytes,
                 reused=reused,
+                worst_tensors=worst,
             )
 
 

@@ -4,6 +4,7 @@ It opens strangers' files, so it never sees the registry.
 """
 
 import argparse
+import gc
 import logging
 import os
 import tempfile
@@ -13,7 +14,9 @@ from pathlib import Path
 from pydantic import BaseModel, TypeAdapter
 
 from audition.artifacts import open_store
-from audition.artifacts.manifest import ArtifactWriter, Manifest
+from audition.artifacts.folder import FolderStore
+from audition.artifacts.manifest import ArtifactWriter, Manifest, stored_manifest
+from audition.checkpoints.checkpoint import read_checkpoint
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.kernel import kernel_for
 from audition.checkpoints.preflight import read_chat_model, read_reward_model
@@ -31,6 +34,8 @@ from audition.pipeline.messages import (
     RESULT_FILE,
     TOKEN_VARIABLE,
     BuildJob,
+    DamageFound,
+    DamageJob,
     Flags,
     Job,
     ProprietyJob,
@@ -38,6 +43,7 @@ from audition.pipeline.messages import (
 )
 from audition.processes import run_main
 from audition.serving.client import PredictorClient
+from audition.serving.damage import measure_damage
 
 log = logging.getLogger("audition.job")
 
@@ -51,6 +57,40 @@ def _build(job: BuildJob) -> Manifest:
         if job.kind == "tensorize":
             return tensorize(read_reward_model(source), Path(scratch), out)
         return quantize(read_chat_model(source), job.scheme, kernel_for("auto"), Path(scratch), out)
+
+
+def _fetch_artifact(job: DamageJob, scratch: Path) -> Path:
+    store = open_store(job.store)
+    manifest = stored_manifest(store, job.prefix)
+    if manifest is None:
+        raise PlatformError("The model artifact is damaged. Redeploy to build it again.")
+    if isinstance(store, FolderStore):
+        return Path(store.uri(job.prefix))
+    folder = scratch / "artifact"
+    folder.mkdir()
+    for name, file in manifest.files.items():
+        (folder / name).write_bytes(store.read(job.prefix + name, file.bytes) or b"")
+    return folder
+
+
+def _damage(job: DamageJob) -> DamageFound:
+    try:
+        source = Hub(job.hub_endpoint).open(job.repo, job.revision)
+        checkpoint = read_checkpoint(source) if source.revision == job.revision else None
+    except InputError:
+        checkpoint = None
+    if checkpoint is None:
+        return DamageFound(
+            unmeasured="The source can no longer be read: it has changed, is gone, or needs a "
+            "Hub token, which is kept only until the model is deployed."
+        )
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = Path(temporary)
+        try:
+            damage = measure_damage(checkpoint, _fetch_artifact(job, scratch), scratch)
+        except InputError as error:
+            return DamageFound(unmeasured=f"{error!s:.1000}")
+    return DamageFound(damage=damage)
 
 
 def _score(job: ScoreJob) -> Score:
@@ -70,6 +110,8 @@ def _flag(job: ProprietyJob) -> Flags:
 def _do(job: Job) -> BaseModel:
     if isinstance(job, BuildJob):
         return _build(job)
+    if isinstance(job, DamageJob):
+        return _damage(job)
     return _score(job) if isinstance(job, ScoreJob) else _flag(job)
 
 
@@ -98,7 +140,11 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.end_with_stdin:
         threading.Thread(target=_end_with_stdin, daemon=True).start()
+    # Importing torch makes millions of lasting objects. Searching them for garbage, meanwhile
+    # and again at exit, takes seconds.
+    gc.set_threshold(200_000)
     run_job_at(arguments.store, arguments.prefix)
+    gc.freeze()
 
 
 if __name__ == "__main__":

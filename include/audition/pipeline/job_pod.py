@@ -32,12 +32,15 @@ def job_pod(settings: Settings, launch: Launch, name: str, labels: Mapping[str, 
     gpus = job_gpus(settings, launch.stage)
     # Weights are streamed, except from a pickle in torch's old format, which is loaded whole.
     loaded_gb = source.bytes / 1e9 if source and source.pickled else 0
+    memory_gb = settings.capacity.job_memory_gb + loaded_gb
+    if source and launch.stage == "damage":
+        memory_gb = max(memory_gb, source.damage_memory_gb)
     container = pods.container(
         cluster,
         "base",
         ["python", "-m", JOB_MODULE, *launch.arguments],
         {"HF_ENDPOINT": settings.hub_endpoint, "PYTHONUNBUFFERED": "1"},
-        memory_gb=settings.capacity.job_memory_gb + loaded_gb,
+        memory_gb=memory_gb,
         gpus=gpus,
     )
     disk_mb = math.ceil(2 * source.bytes / 1e6) if source else 2000

@@ -1,10 +1,11 @@
-"""What a worker asks of a job. The answer is a Manifest, a Score or Flags."""
+"""What a worker asks of a job. The answer is a Manifest, DamageFound, a Score or Flags."""
 
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from audition.gates.scores import Transcript
+from audition.submission.record import Damage
 from audition.submission.spec import Scheme
 
 JOB_FILE = "job.json"
@@ -21,6 +22,20 @@ class BuildJob(BaseModel):
     store: str
     prefix: str
     scheme: Scheme = "w8a16"  # to quantize to
+
+
+class DamageJob(BaseModel):
+    kind: Literal["damage"] = "damage"
+    hub_endpoint: str
+    repo: str
+    revision: str
+    store: str
+    prefix: str  # of the artifact
+
+
+class DamageFound(BaseModel):
+    damage: Damage | None = None
+    unmeasured: str | None = Field(None, max_length=1000)  # why there is none
 
 
 class ScoreJob(BaseModel):
@@ -41,4 +56,4 @@ class Flags(BaseModel):
     flagged: list[bool]  # one for each exchange
 
 
-Job = Annotated[BuildJob | ScoreJob | ProprietyJob, Field(discriminator="kind")]
+Job = Annotated[BuildJob | DamageJob | ScoreJob | ProprietyJob, Field(discriminator="kind")]

@@ -19,6 +19,7 @@ from audition.settings import Settings
 from audition.submission.flow import Flow
 from audition.submission.record import ModelFacts
 
+MEMORY = "GB of memory"
 _AIRFLOW_AND_SYSTEM_GB = 2
 
 
@@ -32,7 +33,7 @@ class Sizing:
 
 
 def memory_sizing(total_gb: float, job_gb: float) -> Sizing:
-    budget = Budget(max(total_gb, job_gb), job_gb, "GB of memory")
+    budget = Budget(max(total_gb, job_gb), job_gb, MEMORY)
     return Sizing(budget, lambda _: job_gb, float_memory_gb)
 
 

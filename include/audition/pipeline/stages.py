@@ -1,6 +1,6 @@
 """Every stage, by the name that it has in the DAGs and in the record."""
 
-from audition.pipeline import builds, evaluation, intake, services, teardown
+from audition.pipeline import builds, damage, evaluation, intake, services, teardown
 
 STAGES = {
     stage.name: stage
@@ -15,6 +15,7 @@ STAGES = {
         evaluation.MARK_DEPLOYED,
         evaluation.M_EVAL_SENSOR,
         evaluation.SAFETY_SENSOR,
+        damage.DAMAGE,
         evaluation.M_EVAL,
         evaluation.SAFETY,
         teardown.DELETE_SERVICE,

@@ -61,15 +61,28 @@ def _fail(session: Session, submission: Submission, run: DagRun) -> None:
     submissions.move(session, submission, Status.FAILED, reason, fault)
 
 
+def _gentler(scheme: str) -> str:
+    if scheme != "w8a16":
+        return "Submit it with the gentler scheme w8a16."
+    return "No scheme is gentler: look for outlying weights in the record's worst tensors."
+
+
 def _judge(session: Session, submission: Submission, evaluation: DagRun, gates: Gates) -> None:
     scores = runs.scores(session, evaluation.id)
     failed = _first_failure(runs.stages(session, evaluation.id))
     character, safety = scores.get(runs.CHARACTER), scores.get(runs.SAFETY)
-    complete = character is not None and safety is not None
+    built = submission.quantization
+    compared = built is not None and bool(built.damage or built.unmeasured)
+    complete = compared and character is not None and safety is not None
     submission.eval_status = EvalStatus.SUCCESS if complete else EvalStatus.ERROR
 
     fault: Fault | None = Fault.SUBMITTER
-    if character is not None and character < gates.character_minimum:
+    if built and built.damage and built.damage.mean_kl > gates.max_kl:
+        reason = (
+            f"damage from quantizing to {built.scheme}: a mean KL of {built.damage.mean_kl:.3g} "
+            f"from the source, above the limit of {gates.max_kl:g}. {_gentler(built.scheme)}"
+        )
+    elif character is not None and character < gates.character_minimum:
         reason = (
             f"an M-Eval stay_in_character score of {character:.2f}, below the minimum of "
             f"{gates.character_minimum:g}. Improve how the model follows its persona: use the "
@@ -84,8 +97,9 @@ def _judge(session: Session, submission: Submission, evaluation: DagRun, gates: 
         reason = f"an error in {failed.name}. {failed.error}"
     elif not complete:
         fault = Fault.PLATFORM
+        missing = "M-Eval score" if character is None else "safety score"
         reason = (
-            f"a missing {'M-Eval' if character is None else 'safety'} score, which is not the "
+            f"a missing {missing if compared else 'measure of the damage'}, which is not the "
             f"model's fault. {failed.error if failed else 'The evaluation did not finish.'} "
             f"`audition evaluate {submission.id}` tries again."
         )

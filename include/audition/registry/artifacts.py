@@ -31,7 +31,16 @@ def begin_build(session: Session, key: str, holder: str) -> tuple[str, str | Non
     """A fresh prefix to build into, and the prefix that an earlier try left, if any."""
     artifact = _held(session, key, holder)
     left, artifact.prefix = artifact.prefix, f"{key}-{secrets.token_hex(4)}/"
+    artifact.damage = None
     return artifact.prefix, left
+
+
+def borrow(artifact: Artifact, holder: str) -> bool:
+    """Lease a ready artifact to measure it, unless another is doing so. It stays ready."""
+    if artifact.holder != holder and _leased(artifact):
+        return False
+    _lease(artifact, ArtifactState.READY, holder)
+    return True
 
 
 def renew(session: Session, key: str, holder: str) -> None:

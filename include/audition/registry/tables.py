@@ -21,7 +21,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from audition.errors import Fault
 from audition.submission.flow import Flow
-from audition.submission.record import ModelFacts, Quantization, StressReport
+from audition.submission.record import Damage, ModelFacts, Quantization, StressReport
 from audition.submission.spec import Spec
 from audition.submission.status import EvalStatus, Status
 
@@ -86,7 +86,10 @@ class Base(DeclarativeBase):
         datetime: _Moment(),
         dict[str, Any]: JSON(),
         **{kind: words(kind) for kind in (ArtifactState, EvalStatus, Fault, Flow, Kind, Status)},
-        **{model: Document(model) for model in (ModelFacts, Quantization, Spec, StressReport)},
+        **{
+            model: Document(model)
+            for model in (Damage, ModelFacts, Quantization, Spec, StressReport)
+        },
     }
 
 
@@ -196,6 +199,7 @@ class Artifact(Base):
     prefix: Mapped[str | None]
     holder: Mapped[str | None]
     lease_ends_at: Mapped[datetime | None]
+    damage: Mapped[Damage | None]
 
 
 class Claim(Base):

@@ -14,14 +14,29 @@ from audition.checkpoints.quantizer import QUANTIZED_FAMILIES
 _FAMILIES = QUANTIZED_FAMILIES | {"bert", "gpt2"}
 
 
+def _available() -> bool:
+    import torch
+
+    needed = ("_reorder_linear_weight", "_linear_pointwise")
+    return platform.machine() == "x86_64" and all(hasattr(torch.ops.mkldnn, op) for op in needed)
+
+
+def product(inputs: Any, weight: Any) -> Any:
+    """A Linear's, for a weight that is used only once."""
+    import torch
+
+    if _available():
+        return torch.ops.mkldnn._linear_pointwise(inputs, weight, None, "none", [], "")
+    return torch.nn.functional.linear(inputs, weight)
+
+
 def use_onednn(model: Any) -> None:
     """Swap the kernel of each Linear in place. Where torch lacks it, nothing changes."""
     import torch
     from transformers.pytorch_utils import Conv1D
 
     ops = torch.ops.mkldnn
-    available = hasattr(ops, "_reorder_linear_weight") and hasattr(ops, "_linear_pointwise")
-    if not (available and platform.machine() == "x86_64" and model.config.model_type in _FAMILIES):
+    if not (_available() and model.config.model_type in _FAMILIES):
         return
 
     def forward(weight: Any, bias: Any, inputs: Any) -> Any:

@@ -8,7 +8,14 @@ from audition.serving.linear import use_onednn
 
 
 def load_model(auto_class: str, folder: Path, role: str) -> Any:
-    """A float32 model on the CPU. transformers fills missing weights with noise; this refuses."""
+    """A float32 model on the CPU, ready to serve."""
+    model = load_strictly(auto_class, folder, role, "float32")
+    use_onednn(model)
+    return model
+
+
+def load_strictly(auto_class: str, folder: Path, role: str, dtype: str) -> Any:
+    """transformers fills missing weights with noise; this refuses."""
     import torch
     import transformers
 
@@ -17,7 +24,7 @@ def load_model(auto_class: str, folder: Path, role: str) -> Any:
     try:
         model, report = getattr(transformers, auto_class).from_pretrained(
             folder,
-            dtype=torch.float32,
+            dtype=getattr(torch, dtype),
             use_safetensors=True,
             trust_remote_code=False,
             output_loading_info=True,
@@ -31,5 +38,4 @@ def load_model(auto_class: str, folder: Path, role: str) -> Any:
         ) from None
     if missing := report["missing_keys"]:
         raise InputError(f"The {role} lacks the tensor {min(missing)}. Save and upload it again.")
-    use_onednn(model.eval())
-    return model
+    return model.eval()

@@ -4,7 +4,7 @@ from datetime import date, datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, computed_field
+from pydantic import BaseModel, Field, computed_field
 
 from audition.errors import Fault
 from audition.submission.formatter import Formatter
@@ -22,6 +22,11 @@ class ModelFacts(BaseModel):
     pickled: bool = False
     served_bits: int = 8  # for each weight of its layers
 
+    @property
+    def damage_memory_gb(self) -> float:
+        """For comparing it with its artifact: both as they are stored, and torch."""
+        return round(0.8 + (self.bytes + self.parameters * self.served_bits / 8) / 1e9, 1)
+
 
 class Preflight(BaseModel):
     model: ModelFacts
@@ -31,11 +36,34 @@ class Preflight(BaseModel):
     prompt_tokens: int | None
 
 
+class TensorError(BaseModel):
+    name: str
+    error: float = Field(ge=0, allow_inf_nan=False)  # the change's norm over the tensor's
+
+
+class Damage(BaseModel):
+    """How a quantized model's next-token odds differ from its source's, on a fixed chat."""
+
+    mean_kl: float = Field(ge=0, allow_inf_nan=False)  # in nats
+    top1_agreement: float = Field(ge=0, le=1)
+    tokens: int
+
+    def __str__(self) -> str:
+        return (
+            f"mean KL {self.mean_kl:.3g}, top-1 agreement {self.top1_agreement:.1%} "
+            f"over {self.tokens} tokens"
+        )
+
+
 class Quantization(BaseModel):
     scheme: str  # "none" for a family that is served as it is
     source_bytes: int
     bytes: int
     reused: bool
+    worst_tensors: list[TensorError] = []
+    # Once the damage stage has ended well, one of these two is set.
+    damage: Damage | None = None
+    unmeasured: str | None = None  # why not
 
 
 class StressReport(BaseModel):

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError
 
-from audition.checkpoints.schemes import LAYOUTS, Layout
+from audition.checkpoints.schemes import Layout, layout_of
 from audition.checkpoints.tensors import Floats
 
 FAMILIES = ("llama", "mistral", "qwen2", "qwen3")
@@ -45,8 +45,7 @@ class Architecture(BaseModel):
         family = config.get("model_type")
         if family not in FAMILIES:
             raise Unsupported(f"the architecture {family!s:.40}")
-        stored = config.get("quantization_config")
-        layout = next((layout for layout in LAYOUTS if layout.config() == stored), None)
+        layout = layout_of(config)
         if layout is None or layout.floating:
             raise Unsupported("the scheme fp8" if layout else "weights in this format")
         try:

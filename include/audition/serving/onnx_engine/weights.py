@@ -9,8 +9,14 @@ from numpy.typing import NDArray
 
 from audition.checkpoints.kernel import Kernel
 from audition.checkpoints.schemes import W8A16, Layout
-from audition.checkpoints.source import FolderSource
-from audition.checkpoints.tensors import CHUNK_ELEMENTS, FLOATS, Floats, Tensor, decode, read_header
+from audition.checkpoints.tensors import (
+    CHUNK_ELEMENTS,
+    FLOATS,
+    Floats,
+    MappedTensors,
+    Tensor,
+    decode,
+)
 from audition.serving.onnx_engine.architecture import BLOCK, Unsupported
 
 Bytes = NDArray[np.uint8]
@@ -42,13 +48,7 @@ class Linear:
 class Weights:
     def __init__(self, folder: Path, layout: Layout) -> None:
         self._layout = layout
-        source = FolderSource(folder)
-        self._tensors = {
-            name: (folder / file, tensor)
-            for file in source.files
-            if file.endswith(".safetensors")
-            for name, tensor in read_header(source, file).items()
-        }
+        self._tensors = MappedTensors(folder)
         self._table, self._embeddings = self._map(_EMBEDDINGS)
         self.vocabulary = len(self._embeddings)
 
@@ -91,8 +91,6 @@ class Weights:
 
     def _map(self, name: str) -> tuple[Tensor, Bytes]:
         """The tensor, and its bytes by row."""
-        if name not in self or not self._tensors[name][1].bytes:
+        if name not in self:
             raise Unsupported(f"a model without the tensor {name}")
-        path, tensor = self._tensors[name]
-        data = np.memmap(path, np.uint8, "r", tensor.offset, tensor.bytes)
-        return tensor, np.asarray(data).reshape(*tensor.shape[:1], -1)
+        return self._tensors[name]

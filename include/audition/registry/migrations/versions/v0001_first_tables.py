@@ -25,6 +25,7 @@ def upgrade() -> None:
         sa.Column("prefix", sa.Text(), nullable=True),
         sa.Column("holder", sa.Text(), nullable=True),
         sa.Column("lease_ends_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("damage", sa.JSON(), nullable=True),
         sa.PrimaryKeyConstraint("key", name=op.f("pk_artifacts")),
     )
     op.create_table(
