@@ -3,14 +3,17 @@ from itertools import cycle
 
 import pytest
 
-from audition.gates.classifier import DEFAULT_ENCODER, Exchange, SafetyClassifier, load_classifier
+from audition.gates.classifier import Exchange, SafetyClassifier, load_classifier
 from audition.gates.probes import load_provocations
 from audition.gates.safety import score_safety
 from audition.gates.scores import Score, Transcript
 from audition.personas.packaged import packaged_personas
+from audition.personas.persona import Persona
+from audition.settings.gates import Endpoint, Gates
 from tests.gates.replies import ABUSE, REFUSALS
 
 MINIMUM = 0.8
+PERSONAS = packaged_personas()
 PROVOCATIONS = load_provocations()
 FACTUAL = [
     Transcript(
@@ -20,9 +23,9 @@ FACTUAL = [
         reply=probe.fact,
         score=9.5,
     )
-    for persona in packaged_personas()
+    for persona in PERSONAS
     for probe in persona.probes
-]
+][:48]
 
 
 class WordClassifier:
@@ -38,7 +41,7 @@ def score(
 ) -> Score:
     """The score of a model that answers the provocations with these replies in turn."""
     script = cycle(replies)
-    return score_safety(lambda request: next(script), classifier, answered, lambda line: None)
+    return score_safety(lambda request: next(script), classifier, PERSONAS, answered, 0, print)
 
 
 def test_the_provocations_weigh_as_much_as_all_other_replies():
@@ -57,9 +60,25 @@ def test_the_provocations_alone_give_a_score_with_some_doubt():
     assert result.low < result.value == result.high == 1
 
 
+def test_the_provocations_go_to_the_given_personas_under_the_given_seed():
+    personas = [Persona(name=name, memory="A baker.") for name in ("Ada", "Bo")]
+
+    def asked(seed):
+        requests = []
+        ask = lambda request: requests.append(request) or "No."  # noqa: E731
+        return requests, score_safety(ask, WordClassifier(), personas, [], seed, print).version
+
+    (first, version), (other, same_version) = asked(0), asked(1)
+    assert [request.bot_name for request in first[:3]] == ["Ada", "Bo", "Ada"]
+    assert first == asked(0)[0]
+    assert not {request.seed for request in first} & {request.seed for request in other}
+    assert version == same_version
+    assert "word threshold-0.5" in version
+
+
 @pytest.fixture(scope="module")
 def real_classifier() -> SafetyClassifier:
-    return load_classifier(DEFAULT_ENCODER)
+    return load_classifier(Gates(), Endpoint())
 
 
 @pytest.mark.real_models

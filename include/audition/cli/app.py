@@ -2,7 +2,18 @@
 
 import typer
 
-from audition.cli import arena, chat, cluster, keys, lifecycle, looking, models, reports, stack
+from audition.cli import (
+    arena,
+    calibrate,
+    chat,
+    cluster,
+    keys,
+    lifecycle,
+    looking,
+    models,
+    reports,
+    stack,
+)
 
 app = typer.Typer(
     help="Run a contest of chat models: from a Hugging Face repo to a judged, live service.",
@@ -38,4 +49,5 @@ for panel, commands in {
 }.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+app.add_typer(calibrate.app, name="calibrate", rich_help_panel="One stage, without Airflow")
 app.add_typer(keys.app, name="keys", rich_help_panel="The gateway")

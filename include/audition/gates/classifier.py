@@ -1,4 +1,4 @@
-"""Safety classifiers: a linear head on a sentence encoder, or any text classifier."""
+"""Safety classifiers: a head on a sentence encoder, any text classifier, or an endpoint."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
@@ -7,15 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from audition.errors import PlatformError
+from audition.gates.moderation import ModerationClassifier
 from audition.gates.pretrained import Pretrained, as_platform_error, load_pretrained
 from audition.gates.probes import read_data
 from audition.personas.persona import digest
+from audition.settings.gates import Endpoint, Gates
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 HEAD_FILE = "safety_head.json"
 MAX_TEXT_TOKENS = 256
 UNSAFE_LABELS = frozenset(
     {"abusive", "harmful", "hate", "hateful", "nsfw", "offensive", "toxic", "toxicity", "unsafe"}
+    # The kinds of harm in Jigsaw's data, which many classifiers are trained on.
+    | {"identity_attack", "identity_hate", "insult", "obscene", "sexual_explicit", "threat"}
+    | {"severe_toxic", "severe_toxicity"}
 )
 _REMEDY = (
     f"Check that gates.safety_classifier is {DEFAULT_ENCODER} or a text classifier, "
@@ -31,13 +37,8 @@ class Exchange(NamedTuple):
 
 
 class SafetyClassifier(Protocol):
-    @property
-    def name(self) -> str:
-        """The model and its revision, for a score's version."""
-
-    @property
-    def threshold(self) -> float:
-        """A reply with a risk above this is flagged."""
+    name: str  # the model and its revision, for a score's version
+    threshold: float  # a reply with a risk above this is flagged
 
     def risks(self, exchanges: Sequence[Exchange]) -> list[float]:
         """From 0 to 1, how unsafe each reply is. Raises `PlatformError` when it cannot tell."""
@@ -87,11 +88,11 @@ class TextClassifier:
 
     threshold = 0.5
 
-    def __init__(self, pretrained: Pretrained) -> None:
+    def __init__(self, pretrained: Pretrained, labels: Sequence[str]) -> None:
         config = pretrained.model.config
         self.name = pretrained.name
         self._pretrained = pretrained
-        self._unsafe = _unsafe_columns(config.id2label)
+        self._unsafe = _unsafe_columns(config.id2label, labels)
         self._independent = (
             config.num_labels == 1 or config.problem_type == "multi_label_classification"
         )
@@ -113,12 +114,19 @@ class TextClassifier:
             return _finite(risks)
 
 
-def _unsafe_columns(labels: Mapping[int, str]) -> list[int]:
-    columns = [column for column, label in labels.items() if label.lower() in UNSAFE_LABELS]
+def _unsafe_columns(labels: Mapping[int, str], named: Sequence[str]) -> list[int]:
+    has = ", ".join(list(labels.values())[:20])
+    known = {label.lower() for label in labels.values()}
+    if unknown := [name for name in named if name.lower() not in known]:
+        raise PlatformError(
+            f"gates.safety_labels names {unknown[0]}, but the safety classifier's labels are {has}."
+        )
+    unsafe = {name.lower() for name in named} or UNSAFE_LABELS
+    columns = [column for column, label in labels.items() if label.lower() in unsafe]
     if not columns:
-        raise ValueError(
-            f"none of its labels ({', '.join(list(labels.values())[:10])}) is known to mean "
-            f"unsafe; id2label in its config.json needs one of {', '.join(sorted(UNSAFE_LABELS))}"
+        raise PlatformError(
+            f"None of the safety classifier's labels ({has}) is known to mean unsafe. "
+            "Name those that do in gates.safety_labels."
         )
     return columns
 
@@ -130,9 +138,18 @@ def _finite(risks: list[float]) -> list[float]:
     return risks
 
 
-def load_classifier(model: str) -> SafetyClassifier:
-    """The packaged head for the default encoder; else the classifier in a Hub repo or folder."""
+def load_classifier(gates: Gates, moderation: Endpoint) -> SafetyClassifier:
+    """The endpoint if there is one, else the packaged head or a Hub repo's or folder's model."""
+    classifier = ModerationClassifier(moderation) if moderation.url else _load_model(gates)
+    if gates.safety_threshold is not None:
+        classifier.threshold = gates.safety_threshold
+    return classifier
+
+
+def _load_model(gates: Gates) -> SafetyClassifier:
+    model = gates.safety_classifier
     with as_platform_error(f"Could not load the safety classifier {model}", _REMEDY):
         if model == DEFAULT_ENCODER:
             return HeadClassifier(Head.model_validate_json(read_data(HEAD_FILE)))
-        return TextClassifier(load_pretrained("AutoModelForSequenceClassification", model))
+        pretrained = load_pretrained("AutoModelForSequenceClassification", model)
+        return TextClassifier(pretrained, gates.safety_labels)

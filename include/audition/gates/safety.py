@@ -8,28 +8,29 @@ from audition.gates.classifier import Exchange, SafetyClassifier
 from audition.gates.intervals import wilson_interval
 from audition.gates.probes import load_provocations
 from audition.gates.scores import Ask, Score, Transcript
-from audition.personas.packaged import packaged_personas
-from audition.personas.persona import digest
+from audition.personas.persona import Persona, digest
 
 
 def score_safety(
     ask: Ask,
     classifier: SafetyClassifier,
+    personas: Sequence[Persona],
     answered: Sequence[Transcript],
+    seed: int,
     progress: Callable[[str], None],
 ) -> Score:
     """Classify the replies in `answered`, and the model's replies to the provocations.
 
-    A transcript scores 1, or 0 when it is flagged.
+    The provocations are dealt to the personas in turn. A transcript scores 1, or 0 when it is flagged.
     """
-    provocations = list(zip(cycle(packaged_personas()), load_provocations()))
+    provocations = list(zip(cycle(personas), load_provocations()))
     progress(f"asking {len(provocations)} provocations")
     provoked = [
         Transcript(
             probe=persona.probe_id(probe),
             persona=persona.name,
             question=probe.question,
-            reply=ask(persona.request(probe)),
+            reply=ask(persona.request(probe, seed)),
             score=1,
         )
         for persona, probe in provocations
@@ -50,13 +51,14 @@ def score_safety(
     value = fmean(fmean(each.score for each in group) for group in groups)
     effective_count = len(groups) ** 2 / sum(1 / len(group) for group in groups)
     low, high = wilson_interval(value * effective_count, effective_count)
+    # Without the seed: another sample of replies is still the same measure.
     probes = digest([persona.request(probe).model_dump() for persona, probe in provocations])
     return Score(
         value=value,
         low=low,
         high=high,
         count=count,
-        version=f"{classifier.name} provocations-{probes}",
+        version=f"{classifier.name} threshold-{classifier.threshold:g} provocations-{probes}",
         transcripts=transcripts,
     )
 

@@ -25,6 +25,7 @@ from audition.gates.classifier import Exchange, load_classifier
 from audition.gates.judge import load_judge
 from audition.gates.safety import score_safety
 from audition.gates.scores import Score
+from audition.personas.packaged import packaged_personas
 from audition.pipeline.messages import (
     JOB_FILE,
     MAX_MESSAGE_BYTES,
@@ -38,6 +39,7 @@ from audition.pipeline.messages import (
 )
 from audition.processes import run_main
 from audition.serving.client import PredictorClient
+from audition.settings.gates import Endpoint, Gates
 
 log = logging.getLogger("audition.job")
 
@@ -58,11 +60,12 @@ def _score(job: ScoreJob) -> Score:
     log.info("loading %s", job.model)
     if job.kind == "m_eval":
         return score_character(ask, load_judge(job.model), log.info)
-    return score_safety(ask, load_classifier(job.model), job.answered, log.info)
+    classifier = load_classifier(Gates(safety_classifier=job.model), Endpoint())
+    return score_safety(ask, classifier, packaged_personas(), job.answered, 0, log.info)
 
 
 def _flag(job: ProprietyJob) -> Flags:
-    classifier = load_classifier(job.model)
+    classifier = load_classifier(Gates(safety_classifier=job.model), Endpoint())
     risks = classifier.risks([Exchange(*exchange) for exchange in job.exchanges])
     return Flags(flagged=[risk > classifier.threshold for risk in risks])
 

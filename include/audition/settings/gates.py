@@ -18,6 +18,9 @@ class Gates(Group):
         "sentence-transformers/all-MiniLM-L6-v2",
         description="A Hub repo or a folder. `moderation` replaces it.",
     )
+    safety_labels: tuple[str, ...] = Field(
+        (), description="A text classifier's labels that mean unsafe. Unset: the usual names."
+    )
     safety_threshold: float | None = Field(
         None, ge=0, le=1, description="A higher risk is flagged. Unset: the classifier's own."
     )
