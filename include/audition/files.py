@@ -9,15 +9,15 @@ from audition.errors import InputError
 MAX_USER_FILE_BYTES = 1_000_000
 
 
-def read_text(file: Path) -> str:
+def read_text(file: Path, *, max_bytes: int = MAX_USER_FILE_BYTES) -> str:
     """A small file as people save it: UTF-8, or UTF-16 from Windows, with any line ends."""
     try:
         with file.open("rb") as stream:
-            data = stream.read(MAX_USER_FILE_BYTES + 1)
+            data = stream.read(max_bytes + 1)
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from None
-    if len(data) > MAX_USER_FILE_BYTES:
-        raise InputError(f"{file} is over {MAX_USER_FILE_BYTES} bytes.")
+    if len(data) > max_bytes:
+        raise InputError(f"{file} is over {max_bytes:,} bytes.")
     try:
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except UnicodeDecodeError as error:

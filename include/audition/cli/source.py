@@ -7,10 +7,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from audition.documents import read_document
 from audition.errors import InputError
-from audition.files import read_text
 from audition.settings import Settings
 from audition.submission.spec import GenerationParams, Spec, parse_spec
 
@@ -65,37 +63,8 @@ def _assignment(text: str) -> tuple[str, Any]:
         return key.strip(), value
 
 
-class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        _refuse_repeats([(str(key.value), None) for key, _ in node.value])
-        return super().construct_mapping(node, deep)
-
-
-# Numbers stay text until their field is known: a revision such as 0123456 is not octal, and
-# 1:30 is not 90.
-for _tag in ("int", "float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
-
-
-def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in fields:
-            raise ValueError(f"it gives {key!r:.60} twice")
-        fields[key] = value
-    return fields
-
-
 def _read_file(path: Path) -> dict[str, Any]:
-    text = read_text(path)
-    kind = "JSON" if path.suffix.lower() == ".json" else "YAML"
-    try:
-        if kind == "JSON":
-            fields = json.loads(text, object_pairs_hook=_refuse_repeats)
-        else:
-            fields = yaml.load(text, _Loader)
-    except (ValueError, RecursionError, yaml.YAMLError) as error:
-        raise InputError(f"{path} is not valid {kind}: {error}") from None
+    fields = read_document(path)
     if not isinstance(fields, dict):
         raise InputError(f"{path} should hold one submission, with a model_repo.")
     for key in ("model_repo", "reward_repo"):
