@@ -147,7 +147,9 @@ def _explain_yaml(error: yaml.MarkedYAMLError, text: str) -> _Problem:
     message = error.problem or "it cannot be read"
     if error.context and error.context_mark and error.context_mark.line + 1 != line:
         message += f" ({error.context} from line {error.context_mark.line + 1})"
-    if re.match(r" *\t", written):
+    if "nesting depth" in message:  # the scanner reads ahead, and has a limit of its own
+        message = _TOO_DEEP
+    elif re.match(r" *\t", written):
         message = "indent with spaces, not tabs"
     elif re.search(r": +[{@*%`]|: [^\"']*: ", written):
         message += ". Put text in quotes if it starts with a symbol or holds a colon"
