@@ -9,7 +9,7 @@ from pathlib import Path
 from audition.cli.output import Exit, complain, out, show_record
 from audition.errors import describe
 from audition.gateway.console.signing_in import admin_link
-from audition.personas.packaged import packaged_personas
+from audition.personas.library import available_personas
 from audition.registry import open_registry
 from audition.settings import load_settings
 from audition.submission.record import Record
@@ -58,7 +58,7 @@ def main() -> int:
     show_record(record, as_json=False)
 
     if done.returncode in (Exit.GOOD, Exit.REJECTED):
-        heading(f"A few replies, in the role of {packaged_personas()[0].name}")
+        heading(f"A few replies, in the role of {available_personas(load_settings())[0].name}")
         audition("chat", record.submission_id, stdin="\n".join(MESSAGES))
 
     heading("Airflow and the console are still running")

@@ -33,6 +33,7 @@ ROUTES = {
     "POST /api/v1/battles/{battle_id}/vote": (EVERYONE, {"winner": "tie"}),
     "PUT /api/v1/replies/{reply_id}/feedback": (EVERYONE, {"thumbs_up": True}),
     "GET /api/v1/leaderboard": (EVERYONE, None),
+    "GET /api/v1/personas": (EVERYONE, None),
     "GET /api/v1/rules": (EVERYONE, None),
     "PUT /api/v1/baseline": (ADMIN, {"submission_id": ID}),
     "GET /api/v1/voters": (ADMIN, None),

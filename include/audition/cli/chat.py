@@ -10,7 +10,7 @@ import typer
 from audition.cli import options
 from audition.cli.backends import Submissions
 from audition.cli.output import err, out, printable, say
-from audition.errors import InputError, PlatformError
+from audition.errors import InputError, PlatformError, suggest
 from audition.settings import load_settings
 from audition.submission.chat import ChatRequest, Turn
 from audition.submission.status import Status
@@ -21,21 +21,23 @@ PersonaName = Annotated[
 
 
 class Conversation:
-    """With one of the built-in personas."""
+    """With one of the personas in use, which are the gateway's when there is one."""
 
     def __init__(self, persona: str | None) -> None:
-        from audition.personas.packaged import packaged_personas
-
-        personas = {choice.name.lower(): choice for choice in packaged_personas()}
-        bot = personas.get(persona.lower()) if persona else next(iter(personas.values()))
+        personas = {choice.name.lower(): choice for choice in options.submissions().personas()}
+        bot = personas.get(persona.strip().lower()) if persona else next(iter(personas.values()))
         if bot is None:
-            raise InputError(f"There is no persona {persona!r}. Choose from {', '.join(personas)}.")
+            hint = suggest((persona or "").lower(), personas)
+            raise InputError(
+                f"There is no persona {persona!r}.{hint} `audition personas` lists them."
+            )
         self.bot = bot
-        self._history = [Turn(sender=bot.name, message=bot.greeting)]
+        self._history = list(bot.opening())
 
     def begin(self) -> None:
         say(self.bot.memory, "dim")
-        out.print(f"{self.bot.name}: {self.bot.greeting}", soft_wrap=True)
+        for turn in self.bot.opening():
+            out.print(printable(f"{turn.sender}: {turn.message}"), soft_wrap=True)
 
     def request(self, message: str) -> ChatRequest:
         bot, history = self.bot, (*self._history, Turn(sender="User", message=message))
@@ -56,7 +58,7 @@ def chat(submission: options.Id, persona: PersonaName = None) -> None:
     for message in lines("You: "):
         reply = backend.chat(submission, conversation.request(message)).prediction.model_output
         conversation.add(message, reply)
-        out.print(f"{conversation.bot.name}: {printable(reply)}", soft_wrap=True)
+        out.print(printable(f"{conversation.bot.name}: {reply}"), soft_wrap=True)
 
 
 def lines(prompt: str) -> Iterator[str]:

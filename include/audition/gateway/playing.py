@@ -4,12 +4,15 @@ from sqlalchemy import select
 
 from audition.arena import battles, replies
 from audition.arena import leaderboard as board
+from audition.errors import InputError
 from audition.gateway.desk import Desk
 from audition.gateway.refusals import Refusal
+from audition.personas.library import available_personas
 from audition.registry.tables import Service, Submission
 from audition.submission.chat import ChatRequest
+from audition.submission.role import Role
 from audition.submission.standing import Winner
-from audition.submission.views import BlindBattle, ChatReply, Outcome, Row
+from audition.submission.views import BlindBattle, ChatReply, Outcome, PublicPersona, Row
 
 
 def models(desk: Desk) -> list[Submission]:
@@ -18,6 +21,16 @@ def models(desk: Desk) -> list[Submission]:
     with desk.house.registry.read() as session:
         found = session.scalars(running.order_by(Submission.created_at))
         return [each for each in found if each.admitted or desk.owns(each.developer_uid)]
+
+
+def personas(desk: Desk) -> list[PublicPersona]:
+    try:
+        found = available_personas(desk.house.settings)
+    except InputError as error:
+        # The cause names the server's files, and may quote a probe.
+        cause = error if desk.role is Role.ADMIN else "`audition personas` tells the operator why."
+        raise Refusal(503, f"The personas cannot be read. {cause}") from None
+    return [PublicPersona.model_validate(each, from_attributes=True) for each in found]
 
 
 def chat(desk: Desk, submission_id: str, request: ChatRequest) -> ChatReply:

@@ -24,6 +24,15 @@ class Page(BaseModel, Generic[Item]):
         return cls(items=list(rest[:limit]), next_offset=offset + limit if rest[limit:] else None)
 
 
+class PublicPersona(BaseModel):
+    """Without its probes, which a model could be trained on."""
+
+    name: str
+    memory: str
+    prompt: str
+    greeting: str
+
+
 class BlindReply(BaseModel):
     reply_id: str
     text: str

@@ -136,3 +136,18 @@ def test_an_open_page_takes_a_tenth_of_the_rate_limit_at_most(start_gateway):
         path = ada.call("POST", "/submit", 303, data=filled()).headers["Location"]
         page = ada.call("GET", path.removeprefix("/console"), 200).text
         assert float(re.search(r'data-seconds="([\d.]+)"', page)[1]) == seconds
+
+
+def test_a_persona_file_that_breaks_costs_only_the_chats(admit, visit, home):
+    own, *_ = admit("mine", "ada"), admit("x", "someone"), admit("y", "someone")
+    ada, admin, file = visit("ada"), visit("root", "admin"), home / "personas/ann.yaml"
+    file.parent.mkdir()
+    file.write_text("name: <b>Ann\nmemory: Sails.")
+    for path in ("/arena", f"/submissions/{own}"):
+        assert ">&lt;b&gt;Ann</option>" in ada.call("GET", path, 200).text
+    file.write_text("name: Ann\nmemry: Sails.")
+    for path, status in (("/arena", 503), (f"/submissions/{own}", 200)):
+        page = ada.call("GET", path, status).text
+        assert "The personas cannot be read" in page
+        assert "ann.yaml" not in page
+        assert "Did you mean memory?" in admin.call("GET", path, status).text

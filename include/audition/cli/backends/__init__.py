@@ -1,9 +1,10 @@
 """What the commands act on: this machine's registry, or the gateway in the setting `url`."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from audition.personas.persona import Persona
 from audition.submission.chat import ChatRequest
 from audition.submission.flow import Flow
 from audition.submission.record import LogLine, Preflight, Record
@@ -38,6 +39,9 @@ class Submissions(Protocol):
         """The oldest first."""
 
     def log(self, submission_id: str, after: int) -> list[LogLine]: ...
+
+    def personas(self) -> Sequence[Persona]:
+        """Those of a gateway come without their probes."""
 
     def is_serving(self, submission_id: str) -> bool: ...
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from audition.cli.backends import Run
 from audition.cli.output import say
+from audition.personas.persona import Persona
 from audition.settings import Settings
 from audition.submission.chat import ChatRequest
 from audition.submission.flow import Flow
@@ -66,6 +67,11 @@ class LocalSubmissions:
 
     def log(self, submission_id: str, after: int) -> list[LogLine]:
         return self.control.log(submission_id, after)
+
+    def personas(self) -> tuple[Persona, ...]:
+        from audition.personas.library import available_personas
+
+        return available_personas(self._settings)
 
     def is_serving(self, submission_id: str) -> bool:
         from audition.serving.client import PredictorClient

@@ -13,6 +13,7 @@ from audition.cli.backends import Run
 from audition.client.api import Client
 from audition.client.transport import Transport
 from audition.errors import InputError
+from audition.personas.persona import Persona
 from audition.settings import Settings
 from audition.submission.chat import ChatRequest
 from audition.submission.flow import Flow
@@ -79,6 +80,9 @@ class RemoteSubmissions(_Remote):
 
     def log(self, submission_id: str, after: int) -> list[LogLine]:
         return self._client.logs(submission_id, after=after)
+
+    def personas(self) -> list[Persona]:
+        return list(self._http.pages(Page[Persona], "/api/v1/personas"))
 
     def is_serving(self, submission_id: str) -> bool:
         # Not by its record, which is for its owner alone.

@@ -9,7 +9,6 @@ from audition.errors import InputError
 from audition.gateway import playing
 from audition.gateway.console.pages import render
 from audition.gateway.console.sessions import Developer, Voter
-from audition.personas.packaged import packaged_personas
 from audition.submission.chat import ChatRequest
 from audition.submission.standing import Winner
 
@@ -24,7 +23,7 @@ def arena(request: Request, desk: Voter) -> Response:
             choose_pair(session, desk.house.settings.arena, desk.name)
     except InputError as reason:
         closed = str(reason)
-    return render(request, "arena.html", personas=packaged_personas(), closed=closed)
+    return render(request, "arena.html", personas=playing.personas(desk), closed=closed)
 
 
 @router.post("/battles")

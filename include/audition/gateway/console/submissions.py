@@ -5,14 +5,13 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from audition.gateway import submitting
+from audition.gateway import playing, submitting
 from audition.gateway.console.pages import ROOT, redirect, render
 from audition.gateway.console.report import PERIODS, report_on
 from audition.gateway.console.sessions import Developer
 from audition.gateway.refusals import Refusal
 from audition.gateway.routes import submissions as api
 from audition.gateway.routes.paging import Offset
-from audition.personas.packaged import packaged_personas
 from audition.registry import logs, runs
 from audition.registry.tables import now
 from audition.submission.flow import Flow
@@ -47,6 +46,10 @@ def submission(
     report = report_on(desk, record, period)
     wanted = 1 if report.busy or len(lines) == _LOG_LINES else _IDLE_POLL_SECONDS
     allowed = 60 / (_SHARE_OF_RATE_LIMIT * desk.house.settings.gateway.requests_per_minute)
+    try:
+        personas, no_chat = playing.personas(desk), None
+    except Refusal as refusal:  # which must not cost the rest of the page
+        personas, no_chat = [], str(refusal)
     return render(
         request,
         "submission.html",
@@ -57,7 +60,8 @@ def submission(
         poll_seconds=max(wanted, allowed),
         period=period,
         periods=PERIODS,
-        personas=packaged_personas(),
+        personas=personas,
+        no_chat=no_chat,
     )
 
 

@@ -13,9 +13,24 @@ from audition.gateway.routes.paging import Limit, Offset, download
 from audition.registry import entries, voters
 from audition.submission.chat import ChatRequest
 from audition.submission.standing import Winner
-from audition.submission.views import BlindBattle, ChatReply, Outcome, Page, Row, Rules, VoterRow
+from audition.submission.views import (
+    BlindBattle,
+    ChatReply,
+    Outcome,
+    Page,
+    PublicPersona,
+    Row,
+    Rules,
+    VoterRow,
+)
 
 router = APIRouter(prefix="/api/v1", tags=["Arena"])
+
+
+@router.get("/personas")
+def personas(desk: Voter, limit: Limit = 100, offset: Offset = 0) -> Page[PublicPersona]:
+    """Who a model can be asked to play: the operator's own first."""
+    return Page.of(playing.personas(desk)[offset:], limit, offset)
 
 
 @router.post("/submissions/{submission_id}/chat")

@@ -189,6 +189,7 @@ function showPersona(chat) {
   $("[data-about]", chat).textContent = personaField("memory");
   $(".turn .speaker", chat).textContent = personaField("name");
   $(".turn [data-said]", chat).textContent = personaField("greeting");
+  $(".turn", chat).hidden = !personaField("greeting");
 }
 
 async function restart(chat) {

@@ -1,0 +1,120 @@
+"""One of an operator's files, as personas."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from audition.documents import read_document
+from audition.errors import InputError, explain_problems, suggest
+from audition.personas import cards
+from audition.personas.macros import expand
+from audition.personas.persona import USER_NAME, Exchange, Persona, Probe
+
+MAX_PERSONAS = 500
+SUFFIXES = (".yaml", ".yml", *cards.SUFFIXES)
+
+_KEYS = ["card", *Persona.model_fields, *Probe.model_fields, *Exchange.model_fields]
+_DEEPEST = 5  # a persona, its probes, a probe, its chat, an exchange
+
+
+@dataclass(frozen=True)
+class Entry:
+    persona: Persona
+    file: Path | None = None  # None for one that is packaged
+    card: Path | None = None  # the one that its YAML names
+
+
+def read_personas(file: Path) -> list[Entry]:
+    if file.suffix.lower() not in SUFFIXES:
+        raise InputError(f"{file} should end in one of {', '.join(SUFFIXES)}.")
+    if file.suffix.lower() in cards.SUFFIXES:
+        heading = f"{file} is not a valid character card"
+        return [Entry(_validated(cards.read_card(file), heading, cards.ORIGINS), file)]
+    document = read_document(file)
+    listed = document if isinstance(document, list) else [document]
+    if not document or not all(isinstance(fields, dict) for fields in listed):
+        raise InputError(f"{file} should hold a persona, with a name and a memory, or a list.")
+    if len(listed) > MAX_PERSONAS:
+        raise InputError(f"{file} has over {MAX_PERSONAS} personas.")
+    return [_entry(_tidy(fields), file, number) for number, fields in enumerate(listed, start=1)]
+
+
+def _tidy(value: Any, depth: int = 0) -> Any:
+    """A key with nothing after it is as good as left out."""
+    if depth < _DEEPEST and isinstance(value, dict):
+        given = ((key, each) for key, each in value.items() if each is not None)
+        return {str(key).strip(): _tidy(each, depth + 1) for key, each in given}
+    if depth < _DEEPEST and isinstance(value, list):
+        return [_tidy(each, depth + 1) for each in value]
+    return value
+
+
+def _entry(fields: dict[str, Any], file: Path, number: int) -> Entry:
+    name = None
+    if isinstance(fields.get("name"), str):
+        name = fields["name"] = " ".join(fields["name"].split())
+    heading = f"Persona {number}{f' ({name:.40})' if name else ''} in {file} is not valid"
+    card, origins = None, {}
+    if "card" in fields:
+        card = _card_beside(file, fields.pop("card"), heading)
+        origins = {
+            key: f"the card's {of}" for key, of in cards.ORIGINS.items() if key not in fields
+        }
+        fields = cards.read_card(card, name) | fields
+    for key in cards.ORIGINS.keys() - origins.keys():
+        if isinstance(fields.get(key), str):
+            fields[key] = expand(fields[key], str(fields.get("name"))[:200])
+    return Entry(_validated(fields, heading, origins), file, card)
+
+
+def _card_beside(file: Path, name: object, heading: str) -> Path:
+    beside = {p.name: p for p in file.parent.iterdir() if p.suffix.lower() in cards.SUFFIXES}
+    wanted = str(name).strip().removeprefix("./")
+    if wanted not in beside:
+        raise InputError(
+            f"{heading}:\n  card: there is no JSON or PNG file {wanted!r:.80} beside it."
+            + suggest(wanted[:200], beside)
+        )
+    return beside[wanted]
+
+
+def _validated(fields: Mapping[str, Any], heading: str, origins: Mapping[str, str]) -> Persona:
+    try:
+        persona = Persona.model_validate(fields)
+    except ValidationError as error:
+        found = [_reworded(each, origins) for each in error.errors(include_url=False)]
+        raise InputError(f"{heading}:\n{explain_problems(found, _KEYS)}") from None
+    if flaws := list(_flaws(persona)):
+        raise InputError(f"{heading}:\n  " + "\n  ".join(flaws))
+    return persona
+
+
+def _reworded(problem: Mapping[str, Any], origins: Mapping[str, str]) -> dict[str, Any]:
+    """In the terms of the file, and not of the model."""
+    first, *rest = problem["loc"]
+    place = [origins.get(first, first), *(p + 1 if isinstance(p, int) else p for p in rest)]
+    wording = {
+        "string_too_short": "should not be empty",
+        "string_too_long": "should have at most {max_length:,} characters",
+        "too_long": "should have at most {max_length:,} entries",
+        "string_type": "should be text. Put it in quotes",
+        "tuple_type": "should be a list",
+        "model_type": "should have keys and values",
+    }.get(problem["type"])
+    if wording is None:
+        return {**problem, "loc": place}
+    return {"loc": place, "type": "value_error", "msg": wording.format(**problem.get("ctx", {}))}
+
+
+def _flaws(persona: Persona) -> Iterator[str]:
+    if persona.name == USER_NAME:
+        yield f"name: cannot be {USER_NAME}, who is the other speaker"
+    ids = Counter(probe.id for probe in persona.probes)
+    yield from (f"probes: {count} have the id {id_!r}" for id_, count in ids.items() if count > 1)
+    for number, probe in enumerate(persona.probes, start=1):
+        if probe.fact.casefold() == probe.decoy.casefold():
+            yield f"probes.{number}.decoy: should differ from the fact"
