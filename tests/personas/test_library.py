@@ -63,7 +63,7 @@ def test_yaml_completes_and_overrides_a_card(folder):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_files_as_people_save_them(folder, encoding):
     text = "name: ' Zoë '\nmemory: |\n  One.\n  Two.\ngreeting:\nprobes:\n"
-    text += "- {id: 007, question: 1:30, fact: No, decoy: 1.50, chat: }\n"
+    text += "- {id: 007, question: 1:30, fact: No, decoy: 1.50, chat: , kind: Fact}\n"
     (folder / "ZOE.YML").write_bytes(text.replace("\n", "\r\n").encode(encoding))
     for litter in (".DS_Store", "._ZOE.YML", "Thumbs.db", "ZOE.YML~"):
         (folder / litter).write_bytes(b"\0\5\x16\7")

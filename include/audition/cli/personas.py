@@ -55,6 +55,6 @@ def _show(entries: Sequence["Entry"], as_json: bool, *, remote: bool) -> None:
     for entry in entries:
         persona, memory = entry.persona, " ".join(entry.persona.memory.split())
         origin = (str(len(persona.probes)), entry.file.name if entry.file else "packaged")
-        cells = persona.name, *(() if remote else origin), memory[:60] + "…" * (len(memory) > 60)
+        cells = persona.name, *(() if remote else origin), memory[:60] + "..." * (len(memory) > 60)
         table.add_row(*map(printable, cells))
     out.print(table)

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from audition.documents import parse_document
 from audition.errors import InputError
 from audition.personas.macros import expand
 from audition.personas.persona import MAX_PERSONA_TEXT
@@ -31,7 +32,7 @@ _OLDER_KEYS = {
     "mes_example": "example_dialogue",
 }
 _SPECS = ("chara_card_v2", "chara_card_v3")
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+_UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
 
 def read_card(file: Path, name: str | None = None) -> dict[str, str]:
@@ -75,8 +76,8 @@ def _parsed(data: bytes) -> object:
         return json.loads(data, strict=False, parse_int=str, parse_float=str)
     except UnicodeDecodeError as error:
         raise InputError(f"it is not UTF-8 (byte {error.start}). Save it as UTF-8.") from None
-    except ValueError as error:
-        raise InputError(f"it is not JSON. {error}.") from None
+    except json.JSONDecodeError as error:
+        return parse_document(error.doc, "it", "JSON")  # which says what to mend
     except RecursionError:
         raise InputError("it is nested too deeply.") from None
 
@@ -117,4 +118,5 @@ def _text(card: dict[str, Any], key: str) -> str:
         raise InputError(f"{key}: should be text, not {type(value).__name__}.")
     if len(value) > MAX_PERSONA_TEXT:
         raise InputError(f"{key}: should have at most {MAX_PERSONA_TEXT:,} characters.")
-    return _UNPRINTABLE.sub("", value.replace("\r\n", "\n").replace("\r", "\n")).strip()
+    plain = re.sub(r"\r\n?", "\n", value).replace("\N{NO-BREAK SPACE}", " ")
+    return _UNPRINTABLE.sub("", plain).strip()

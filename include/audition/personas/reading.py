@@ -47,7 +47,10 @@ def _tidy(value: Any, depth: int = 0) -> Any:
     """A key with nothing after it is as good as left out."""
     if depth < _DEEPEST and isinstance(value, dict):
         given = ((key, each) for key, each in value.items() if each is not None)
-        return {str(key).strip(): _tidy(each, depth + 1) for key, each in given}
+        fields = {str(key).strip(): _tidy(each, depth + 1) for key, each in given}
+        if isinstance(fields.get("kind"), str):
+            fields["kind"] = fields["kind"].strip().lower()
+        return fields
     if depth < _DEEPEST and isinstance(value, list):
         return [_tidy(each, depth + 1) for each in value]
     return value
