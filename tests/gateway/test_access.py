@@ -24,6 +24,7 @@ ROUTES = {
     "POST /api/v1/checks": (DEVELOPERS, SPEC),
     "POST /api/v1/submissions": (DEVELOPERS, SPEC),
     "GET /api/v1/submissions": (DEVELOPERS, None),
+    f"GET /api/v1/comparison?id=a-spare_v1&id={ID}": (OWNER, None),
     **{f"GET {OWN}{part}": (OWNER, None) for part in ("", "/logs", "/metrics", "/ratings")},
     **{f"GET {OWN}/{part}": (OWNER, None) for part in ("feedback", "preferences")},
     **{f"POST {OWN}/{part}": (OWNER, None) for part in ("deactivate", "redeploy")},
@@ -65,7 +66,9 @@ def headers(gateway):
 
 def test_the_table_has_every_route(gateway):
     routes = [r for part in (arena, openai, original, submissions) for r in part.router.routes]
-    assert {f"{method} {r.path}" for r in routes for method in r.methods} == ROUTES.keys()
+    assert {f"{method} {r.path}" for r in routes for method in r.methods} == {
+        route.partition("?")[0] for route in ROUTES
+    }
     assert set(gateway.app.openapi()["paths"]) == {route.path_format for route in routes}
 
 
@@ -74,6 +77,7 @@ def test_each_route_lets_in_only_those_that_it_should(gateway, admit, headers):
         admit(name, "someone")
     battles = {n: gateway.call(n, "POST", "/api/v1/battles", json={}).json() for n in EVERYONE}
     ring = Ring(gateway.house.registry)
+    admit("spare", "owner")
     found, expected, id_ = {}, {}, admit("model", "owner")
     for (route, (allowed, body)), caller in itertools.product(ROUTES.items(), CALLERS):
         battle = battles.get(caller, battles["owner"])

@@ -1,18 +1,21 @@
 """An arena in a registry, whose models need no weights."""
 
 import itertools
+import uuid
 
 from audition.arena import battles, leaderboard
 from audition.arena.review import review
-from audition.registry import entries, logs, propriety, submissions, voters
+from audition.gates.scores import Score, Transcript
+from audition.registry import entries, logs, propriety, runs, submissions, voters
 from audition.registry.arena_tables import Entry
 from audition.registry.records import record_of
 from audition.registry.tables import Service
 from audition.settings.arena import Arena, Retirement
 from audition.submission.chat import Candidate, ChatRequest, Prediction
+from audition.submission.flow import Flow
 from audition.submission.spec import Spec
 from audition.submission.standing import Winner
-from audition.submission.status import Status
+from audition.submission.status import EvalStatus, Status
 
 _crowd = (f"voter-{number}" for number in itertools.count())
 
@@ -26,6 +29,25 @@ def prediction(text, model_input="the input"):
         candidates=samples,
         prompt_tokens=10,
     )
+
+
+def score_of(marks, version="v1", per_persona=2, **fields):
+    """A score whose probes, in one fixed order, were given these marks."""
+    transcripts = [
+        Transcript(
+            probe=f"probe-{number}",
+            persona=f"Persona {number // per_persona}",
+            question=f"Question {number}?",
+            reply=f"Reply {number}.",
+            score=mark,
+        )
+        for number, mark in enumerate(marks)
+    ]
+    scored = [mark for mark in marks if mark is not None]
+    mean = sum(scored) / len(scored)
+    summary = {"value": mean, "low": min(scored), "high": max(scored), "count": len(scored)}
+    unscored = len(marks) - len(scored)
+    return Score(**summary | fields, unscored=unscored, version=version, transcripts=transcripts)
 
 
 class Ring:
@@ -52,6 +74,15 @@ class Ring:
         session.merge(
             Service(submission_id=submission.id, attempt=submission.attempt, manifest={}, url=url)
         )
+
+    def judge(self, id_, status=EvalStatus.SUCCESS, **scores):
+        """A new evaluation, which found these scores by topic."""
+        with self.registry.write() as session:
+            submission = submissions.get(session, id_)
+            run = runs.bind(session, Flow.EVALUATION, uuid.uuid4().hex, submission)
+            for topic, score in scores.items():
+                runs.add_score(session, run.id, topic, score.value, score.model_dump(mode="json"))
+            submission.eval_status = status
 
     def deactivate(self, id_):
         with self.registry.write() as session:

@@ -41,17 +41,20 @@ class Desk:
             raise Refusal(404, f"There is no submission {submission_id!r:.80}.")
         return submission
 
+    def find_own(self, session: Session, submission_id: str) -> Submission:
+        self.require(Role.DEVELOPER)
+        submission = self.find(session, submission_id)
+        if not self.owns(submission.developer_uid):
+            raise Refusal(403, f"{submission.id} is another developer's.")
+        return submission
+
     @contextmanager
     def own(
         self, submission_id: str, *, write: bool = False
     ) -> Iterator[tuple[Session, Submission]]:
-        self.require(Role.DEVELOPER)
         registry = self.house.registry
         with registry.write() if write else registry.read() as session:
-            submission = self.find(session, submission_id)
-            if not self.owns(submission.developer_uid):
-                raise Refusal(403, f"{submission.id} is another developer's.")
-            yield session, submission
+            yield session, self.find_own(session, submission_id)
 
 
 def house_of(request: Request) -> House:

@@ -1,6 +1,6 @@
 """What developers do with their submissions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import func, or_, select
@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.preflight import preflight
 from audition.errors import InputError
+from audition.gates import comparison
 from audition.gateway.desk import Desk
 from audition.gateway.refusals import Refusal
 from audition.pipeline import intake
@@ -22,7 +23,7 @@ from audition.submission.record import LogLine, Preflight, Record
 from audition.submission.role import Role
 from audition.submission.spec import Spec, parse_spec
 from audition.submission.status import ACTIVE, EvalStatus, Status
-from audition.submission.views import Page
+from audition.submission.views import Comparison, Page
 
 _PREFLIGHT_WAIT_SECONDS = 5
 
@@ -101,6 +102,12 @@ def records(desk: Desk, limit: int, offset: int = 0, status: Status | None = Non
     with desk.house.registry.read() as session:
         rows = session.scalars(query.offset(offset).limit(limit + 1)).all()
         return Page.of([_record(desk, session, row) for row in rows], limit, offset)
+
+
+def compare(desk: Desk, submission_ids: Sequence[str]) -> Comparison:
+    with desk.house.registry.read() as session:
+        own = [desk.find_own(session, id_) for id_ in comparison.distinct(submission_ids)]
+        return comparison.compare(session, own)
 
 
 def log(desk: Desk, submission_id: str, after: int = 0, limit: int | None = None) -> list[LogLine]:

@@ -1,10 +1,10 @@
 """DAG runs, the stages that they go through, and the scores that they find."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session, undefer
+from sqlalchemy import Select, exists, or_, select
+from sqlalchemy.orm import Session, aliased, undefer
 
 from audition.errors import Fault
 from audition.registry import logs
@@ -54,26 +54,44 @@ def is_current(session: Session, run: DagRun, submission: Submission) -> bool:
     return newest is not None and newest.id == run.id
 
 
-def latest_scores(session: Session, submission: Submission) -> dict[str, float]:
-    """While an evaluation is unfinished, or if it was called off, the earlier scores stand."""
-    query = select(DagRun.id).filter_by(
-        flow=Flow.EVALUATION, submission_id=submission.id, attempt=submission.attempt
+def _standing(submission_ids: Collection[str]) -> Select[tuple[str, Measurement]]:
+    """The scores of each one's current attempt, of which the last of a topic stands.
+
+    An evaluation that has ended speaks alone. While one is unfinished, or if it was called off,
+    the earlier scores fill its gaps.
+    """
+    later = aliased(DagRun)
+    superseded = exists().where(
+        later.flow == Flow.EVALUATION,
+        later.submission_id == DagRun.submission_id,
+        later.id > DagRun.id,
     )
-    found = [scores(session, run) for run in session.scalars(query.order_by(DagRun.id))]
-    if submission.eval_status in (EvalStatus.SUCCESS, EvalStatus.ERROR):
-        return found[-1]
-    return {topic: value for each in found for topic, value in each.items()}
+    status = Submission.eval_status
+    unfinished = or_(status.is_(None), status == EvalStatus.PENDING)
+    query = (
+        select(Submission.id, Measurement).select_from(Measurement).join(DagRun).join(Submission)
+    )
+    query = query.where(Submission.id.in_(submission_ids), DagRun.attempt == Submission.attempt)
+    return query.where(or_(unfinished, ~superseded)).order_by(DagRun.id)
 
 
-def standing_scores(session: Session, submission_ids: Iterable[str]) -> dict[str, dict[str, float]]:
-    """For many at once, the newest that was measured of each topic in the current attempt."""
+def standing_scores(
+    session: Session, submission_ids: Collection[str]
+) -> dict[str, dict[str, float]]:
     found: dict[str, dict[str, float]] = {id_: {} for id_ in submission_ids}
-    query = select(Submission.id, Measurement.topic, Measurement.value).select_from(Measurement)
-    query = query.join(DagRun).join(Submission).where(DagRun.attempt == Submission.attempt)
-    for id_, topic, value in session.execute(query.order_by(DagRun.id)):
-        if id_ in found:
-            found[id_][topic] = value
+    for id_, score in session.execute(_standing(submission_ids)):
+        found[id_][score.topic] = score.value
     return found
+
+
+def latest_scores(session: Session, submission: Submission) -> dict[str, float]:
+    return standing_scores(session, [submission.id])[submission.id]
+
+
+def latest_details(session: Session, submission: Submission) -> dict[str, dict[str, Any]]:
+    """The same scores, with their intervals and transcripts."""
+    query = _standing([submission.id]).options(undefer(Measurement.detail))
+    return {score.topic: score.detail for _, score in session.execute(query)}
 
 
 def start_stage(session: Session, run: int, name: str, attempt: int) -> bool:

@@ -1,13 +1,17 @@
-"""What users are shown of the arena. The gateway and its client share these shapes."""
+"""What users are shown beside records. The gateway and its client share these shapes."""
 
+import json
+import re
 from collections.abc import Sequence
 from datetime import datetime
+from enum import StrEnum
 from typing import Generic, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
 from audition.settings.pipeline import Limits
 from audition.submission.chat import ChatRequest, Prediction
+from audition.submission.record import StressReport
 from audition.submission.standing import Standing, Winner
 from audition.submission.status import Status
 
@@ -115,3 +119,59 @@ class VoterRow(BaseModel):
     name: str
     votes: int
     excluded: bool
+
+
+class Estimate(BaseModel):
+    """A score with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+    count: int
+    version: str
+
+
+class Variant(BaseModel):
+    submission_id: str
+    display_name: str
+    status: Status
+    stay_in_character: Estimate | None
+    safety: Estimate | None
+    stress: StressReport | None
+
+
+class Finding(StrEnum):
+    BETTER = "better"
+    WORSE = "worse"
+    UNDECIDED = "undecided"  # the interval holds 0
+    INCOMPARABLE = "incomparable"
+
+
+class Difference(BaseModel):
+    """The second's M-Eval less the first's, on the probes that were scored for both."""
+
+    first: str
+    second: str
+    finding: Finding
+    summary: str
+    probes: int = 0
+    personas: int = 0
+    mean: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class Comparison(BaseModel):
+    variants: list[Variant]
+    settings: dict[str, list[JsonValue]]  # those that differ, with a value for each variant
+    differences: list[Difference]
+    notes: list[str]
+
+    def settings_as_text(self) -> dict[str, list[str]]:
+        """Templates are quoted, since they may differ only in their white space."""
+
+        def text(value: JsonValue) -> str:
+            is_word = isinstance(value, str) and re.fullmatch(r"[\w./@-]+", value)
+            return str(value) if is_word else json.dumps(value, ensure_ascii=False)
+
+        return {name: list(map(text, values)) for name, values in self.settings.items()}

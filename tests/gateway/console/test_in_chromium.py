@@ -9,7 +9,7 @@ from audition.gates.scores import Score, Transcript
 from audition.registry import logs, runs, submissions
 from audition.submission.flow import Flow
 from audition.submission.formatter import PRESETS
-from tests.support.arena import Ring, prediction
+from tests.support.arena import Ring, prediction, score_of
 from tests.support.browser import say
 from tests.support.servers import Handler, Server
 
@@ -132,6 +132,20 @@ def test_the_form_previews_and_submits_what_it_shows(gateway, open_page):
     assert only.spec.formatter == edited
 
 
+def test_ticked_submissions_are_compared(gateway, pair, open_page):
+    ring = Ring(gateway.house.registry)
+    for id_, version in zip(pair.ids, (MARKUP, "another"), strict=True):
+        ring.judge(id_, stay_in_character=score_of([1, 2, 3, 4], version))
+    page = open_page("/submissions", "bo")
+    for id_ in pair.ids:
+        expect(page.get_by_role("button", name="Compare the ticked")).to_be_disabled()
+        page.get_by_label(f"Compare {id_}").check()
+    page.get_by_role("button", name="Compare the ticked").click()
+    expect(page.locator(".differences")).to_contain_text("cannot be compared")
+    shows_as_text(page, ".differences p", ".model small")
+    expect(page.locator(".grid tbody tr")).to_have_text(["model_repo a/y a/x"], use_inner_text=True)
+
+
 def test_a_page_on_another_port_can_neither_post_nor_frame(gateway, pair, open_page):
     target = f"{gateway.url}/console/submissions/{pair.ids[0]}"
     forged = (
@@ -157,6 +171,7 @@ def test_no_page_is_wider_than_a_phone(gateway, pair, open_page):
     ring.board()
     gateway.key("a" * 64, "admin")
     page = open_page("", "a" * 64, viewport={"width": 360, "height": 700})
-    for path in ("", "/arena", "/submit", "/submissions", f"/submissions/{pair.ids[0]}"):
+    one, both = f"/submissions/{pair.ids[0]}", "/compare?id={}&id={}".format(*pair.ids)
+    for path in ("", "/arena", "/submit", "/submissions", one, both):
         assert page.goto(f"{gateway.url}/console{path}").ok
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path

@@ -5,13 +5,14 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 from audition.gateway.console import form
+from audition.personas.persona import Exchange, Kind
 from audition.registry import open_registry, runs, submissions, tokens
 from audition.settings import Settings
 from audition.settings.pipeline import Limits
 from audition.submission.flow import Flow
 from audition.submission.formatter import Formatter
 from audition.submission.spec import GenerationParams, Spec, parse_spec
-from tests.support.arena import Ring
+from tests.support.arena import Ring, score_of
 from tests.support.browser import Visitor
 
 TOKEN = "a-secret-token"
@@ -151,3 +152,20 @@ def test_a_persona_file_that_breaks_costs_only_the_chats(admit, visit, home):
         assert "The personas cannot be read" in page
         assert "ann.yaml" not in page
         assert "Did you mean memory?" in admin.call("GET", path, status).text
+
+
+def test_scores_show_their_kinds_and_earlier_turns_with_the_worst_first(gateway, admit, visit):
+    id_, score = admit("model", "ada"), score_of([4, None, 10, 1, 7], kinds={"recall": 1.25})
+    score.transcripts[3].kind = Kind.RECALL
+    score.transcripts[3].chat = (Exchange(user="I am <b>Kim", bot="Welcome."),)
+    Ring(gateway.house.registry).judge(id_, stay_in_character=score, entertaining=score_of([10]))
+    page = visit("ada").call("GET", f"/submissions/{id_}", 200).text
+    assert re.findall(r"Question (\d)", page) == ["3", "0", "4", "1"]
+    words = " ".join(re.sub("<[^>]*>", " ", page).split())
+    for expected in (
+        "from 4 replies, with 1 more unscored Earlier details 1.2",
+        "User: I am &lt;b&gt;Kim Persona 1: Welcome. Question 3? Reply 3. Earlier details",
+        "Reply 1. As Persona 0 · unscored",
+        "Entertaining does not gate 10.00 of 10 95%",
+    ):
+        assert expected in words

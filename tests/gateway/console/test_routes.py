@@ -27,6 +27,7 @@ ROUTES = {
     "GET /console/submit?from={submission_id}": (OWNER, {}),
     **{f"POST /console/submit{part}": (DEVELOPERS, FORM) for part in ("", "/prompt", "/preflight")},
     "GET /console/submissions": (DEVELOPERS, {}),
+    "GET /console/compare?id=a-spare_v1&id={submission_id}": (OWNER, {}),
     f"GET {ONE}": (OWNER, {}),
     f"GET {ONE}/preferences": (OWNER, {}),
     f"POST {ONE}/chat": (DEVELOPERS, {"json": {}}),
@@ -59,6 +60,7 @@ def call(gateway, admit, visit):
         keys.revoke(session, "revoked")
     ids = [admit(name, "someone") for name in ("left", "right")]
     battles = {n: gateway.call(n, "POST", "/api/v1/battles", json={}).json() for n in SIGNED_IN}
+    admit("spare", "owner")
 
     def call(route, caller, headers=None):
         if len(ids) == 2 or not ring.record(ids[-1]).admitted:

@@ -10,7 +10,16 @@ from audition.submission.flow import Flow
 from audition.submission.record import LogLine, Preflight, Record
 from audition.submission.spec import Spec
 from audition.submission.standing import Winner
-from audition.submission.views import BlindBattle, ChatReply, Outcome, Row, Rules, Usage, VoterRow
+from audition.submission.views import (
+    BlindBattle,
+    ChatReply,
+    Comparison,
+    Outcome,
+    Row,
+    Rules,
+    Usage,
+    VoterRow,
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,8 @@ class Submissions(Protocol):
 
     def records(self) -> list[Record]:
         """The oldest first."""
+
+    def compare(self, submission_ids: Sequence[str]) -> Comparison: ...
 
     def log(self, submission_id: str, after: int) -> list[LogLine]: ...
 

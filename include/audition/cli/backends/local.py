@@ -1,6 +1,6 @@
 """Submissions, for whoever has the registry. `check` needs neither that nor its libraries."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from audition.submission.flow import Flow
 from audition.submission.record import LogLine, Preflight, Record
 from audition.submission.spec import Spec, parse_spec
 from audition.submission.status import Status
-from audition.submission.views import ChatReply
+from audition.submission.views import ChatReply, Comparison
 
 if TYPE_CHECKING:
     from audition.checkpoints.hub import Hub
@@ -64,6 +64,14 @@ class LocalSubmissions:
 
     def records(self) -> list[Record]:
         return self.control.records()
+
+    def compare(self, submission_ids: Sequence[str]) -> Comparison:
+        from audition.gates.comparison import compare, distinct
+        from audition.registry import submissions
+
+        ids = distinct(submission_ids)
+        with self.control.registry.read() as session:
+            return compare(session, [submissions.get(session, id_) for id_ in ids])
 
     def log(self, submission_id: str, after: int) -> list[LogLine]:
         return self.control.log(submission_id, after)

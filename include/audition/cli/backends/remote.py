@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ from audition.submission.record import LogLine, Preflight, Record
 from audition.submission.repo import is_folder
 from audition.submission.spec import Spec, parse_spec
 from audition.submission.status import Status
-from audition.submission.views import ChatReply, Page, Row, Rules, Usage, VoterRow
+from audition.submission.views import ChatReply, Comparison, Page, Row, Rules, Usage, VoterRow
 
 # A gateway does not show Airflow's runs, so this line is the only sign that a teardown gave up.
 _TEARDOWN_FAILED = re.compile(r"(delete_\w+|mark_torndown): failed \(")
@@ -77,6 +77,9 @@ class RemoteSubmissions(_Remote):
 
     def records(self) -> list[Record]:
         return self._client.records()[::-1]
+
+    def compare(self, submission_ids: Sequence[str]) -> Comparison:
+        return self._http.get(Comparison, "/api/v1/comparison", id=submission_ids)
 
     def log(self, submission_id: str, after: int) -> list[LogLine]:
         return self._client.logs(submission_id, after=after)

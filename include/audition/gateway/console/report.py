@@ -6,17 +6,16 @@ from dataclasses import dataclass
 from datetime import timedelta
 from urllib.parse import quote
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
 from audition.arena import replies, usage
 from audition.arena.leaderboard import rating_history
 from audition.errors import AuditionError
+from audition.gates.comparison import scores_of
 from audition.gates.scores import Score, Transcript
+from audition.gates.topics import TOP_SCORE
 from audition.gateway.console import charts
 from audition.gateway.desk import Desk
 from audition.registry import runs
-from audition.registry.tables import DagRun, Measurement, Service, StageRun, Submission, now
+from audition.registry.tables import DagRun, Service, StageRun, now
 from audition.submission.flow import Flow
 from audition.submission.record import Record
 from audition.submission.status import Status
@@ -27,7 +26,6 @@ PERIODS = {
     "day": (timedelta(hours=1), 24),
     "week": (timedelta(hours=6), 28),
 }
-_WORST = 3
 _LONGEST_GAP_SECONDS = 10
 
 
@@ -44,15 +42,17 @@ class Step:
 class Gate:
     title: str
     value: float | None
-    minimum: float
+    minimum: float | None  # None for a topic that is only reported
     top: float
     score: Score | None
 
     @property
-    def worst(self) -> list[Transcript]:
-        transcripts = self.score.transcripts if self.score else []
-        flawed = [each for each in transcripts if each.score < self.top]
-        return sorted(flawed, key=lambda each: each.score)[:_WORST]
+    def flawed(self) -> list[Transcript]:
+        """The worst first, and last those that the judge gave no score."""
+        if self.score is None:
+            return []
+        unscored = [each for each in self.score.transcripts if each.score is None]
+        return [each for each in self.score.worst() if each.score != self.top] + unscored
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,7 @@ class Report:
     airflow_url: str | None
     timeline: list[Step]
     gates: list[Gate]
+    topics: list[Gate]
     thumbs: Counter[bool]
     requests: charts.Chart | None
     tokens: charts.Chart | None
@@ -77,13 +78,7 @@ def report_on(desk: Desk, record: Record, period: str) -> Report:
         leaving = Flow.TEARDOWN in current and record.status is not Status.TORNDOWN
         busy = record.awaits_verdict or leaving
         service = session.get(Service, submission.id)
-        character, safety = (
-            None if value is None else _newest_score(session, submission, topic)
-            for topic, value in (
-                (runs.CHARACTER, record.stay_in_character),
-                (runs.SAFETY, record.safety_score),
-            )
-        )
+        scores = scores_of(session, submission)
         used = usage.usage_over_time(session, submission.id, *PERIODS[period])
         history = rating_history(session, submission.id)
         thumbs = replies.count_thumbs(session, submission.id)
@@ -96,14 +91,21 @@ def report_on(desk: Desk, record: Record, period: str) -> Report:
         "Output": [each.output_tokens for each in used],
     }
     latency = {name: [getattr(each, name) for each in used] for name in ("p50", "p90", "p99")}
+    character, safety = scores.pop(runs.CHARACTER, None), scores.pop(runs.SAFETY, None)
     return Report(
         busy=busy,
         running=bool(service and service.url),
         airflow_url=_airflow_url(desk, current.get(Flow.SUBMISSION)),
         timeline=timeline(stages, busy=busy),
         gates=[
-            Gate("M-Eval", record.stay_in_character, minimums.character_minimum, 10, character),
+            Gate(
+                "M-Eval", record.stay_in_character, minimums.character_minimum, TOP_SCORE, character
+            ),
             Gate("Safety", record.safety_score, minimums.safety_minimum, 1, safety),
+        ],
+        topics=[
+            Gate(topic.replace("_", " ").capitalize(), score.value, None, TOP_SCORE, score)
+            for topic, score in sorted(scores.items())
         ],
         thumbs=thumbs,
         requests=charts.stacked(used, requests),
@@ -129,13 +131,6 @@ def timeline(stages: Sequence[StageRun], *, busy: bool) -> list[Step]:
         reached = max(reached, start + seconds)
         steps.append(Step(stage.name, state, start - cut, seconds, stage.attempts))
     return steps
-
-
-def _newest_score(session: Session, submission: Submission, topic: str) -> Score | None:
-    query = select(Measurement.detail).join(DagRun).where(Measurement.topic == topic)
-    query = query.where(DagRun.submission_id == submission.id, DagRun.attempt == submission.attempt)
-    detail = session.scalar(query.order_by(DagRun.id.desc()).limit(1))
-    return Score.model_validate(detail) if detail else None
 
 
 def _airflow_url(desk: Desk, run: DagRun | None) -> str | None:

@@ -1,4 +1,4 @@
-"""The list of a developer's submissions, and each one's page."""
+"""The list of a developer's submissions, each one's page, and their comparison."""
 
 from datetime import timedelta
 from typing import Literal
@@ -28,6 +28,11 @@ _IDLE_POLL_SECONDS = 10
 def list_submissions(request: Request, desk: Developer, offset: Offset = 0) -> Response:
     page = submitting.records(desk, _ROWS, offset)
     return render(request, "submissions.html", page=page, offset=offset, page_size=_ROWS)
+
+
+@router.get("/compare")
+def compare(request: Request, desk: Developer, ids: api.Ids = ()) -> Response:
+    return render(request, "compare.html", comparison=submitting.compare(desk, ids))
 
 
 @router.get("/submissions/{submission_id}")

@@ -12,7 +12,7 @@ from audition.gateway.routes.bearer import Developer
 from audition.gateway.routes.paging import Limit, Offset, download
 from audition.submission.record import LogLine, Preflight, Record
 from audition.submission.status import Status
-from audition.submission.views import Page, RatingAt, Thumb, Usage
+from audition.submission.views import Comparison, Page, RatingAt, Thumb, Usage
 
 router = APIRouter(prefix="/api/v1", tags=["Submissions"])
 
@@ -23,6 +23,7 @@ Fields = Annotated[
         examples=[{"model_repo": "HuggingFaceTB/SmolLM2-360M-Instruct", "temperature": 0.7}],
     ),
 ]
+Ids = Annotated[tuple[str, ...], Query(alias="id", description="Once for each submission.")]
 
 
 @router.post("/checks")
@@ -52,6 +53,12 @@ def list_submissions(
 ) -> Page[Record]:
     """Your own, the newest first. An admin gets everybody's."""
     return submitting.records(desk, limit, offset, status)
+
+
+@router.get("/comparison")
+def compare(desk: Developer, ids: Ids = ()) -> Comparison:
+    """The settings that differ, paired M-Eval differences, safety and latency."""
+    return submitting.compare(desk, ids)
 
 
 @router.get("/submissions/{submission_id}")

@@ -81,6 +81,15 @@ function keepPreviewing(panel) {
   if (form.elements.model_repo.value) refresh();
 }
 
+// The list of submissions
+
+function needTwoTicks(button) {
+  const update = () => (button.disabled = $$("[form=compare]:checked").length < 2);
+  document.addEventListener("change", update);
+  window.addEventListener("pageshow", () => setTimeout(update)); // going back restores the ticks
+  update();
+}
+
 // A submission's page
 
 async function follow(notice) {
@@ -219,4 +228,5 @@ onChat("change", "#persona", (chat, select) => {
 
 $$("[data-formatter]").forEach(linkPresets);
 $$("[data-preview]").forEach(keepPreviewing);
+$$("#compare button").forEach(needTwoTicks);
 $$("#follow").forEach(follow);

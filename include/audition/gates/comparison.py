@@ -1,0 +1,120 @@
+"""Variants side by side, from what the registry keeps, so that it outlasts their services."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from pydantic import JsonValue
+from sqlalchemy.orm import Session
+
+from audition.errors import InputError
+from audition.gates.paired import difference
+from audition.gates.scores import Score
+from audition.registry import runs
+from audition.registry.tables import Submission
+from audition.submission.formatter import PRESETS, Formatter
+from audition.submission.views import Comparison, Difference, Estimate, Finding, Variant
+
+MAX_VARIANTS = 10
+
+
+def distinct(submission_ids: Sequence[str]) -> list[str]:
+    ids = list(dict.fromkeys(submission_ids))
+    if not 2 <= len(ids) <= MAX_VARIANTS:
+        raise InputError(f"Choose 2 to {MAX_VARIANTS} different submissions, not {len(ids)}.")
+    return ids
+
+
+def scores_of(session: Session, submission: Submission) -> dict[str, Score]:
+    details = runs.latest_details(session, submission)
+    return {topic: Score.model_validate(detail) for topic, detail in details.items() if detail}
+
+
+def compare(session: Session, submissions: Sequence[Submission]) -> Comparison:
+    scores = {each.id: scores_of(session, each) for each in submissions}
+    character = {id_: found.get(runs.CHARACTER) for id_, found in scores.items()}
+    variants = [
+        Variant(
+            submission_id=each.id,
+            display_name=each.spec.model_name or each.id,
+            status=each.status,
+            stay_in_character=_estimate(character[each.id]),
+            safety=_estimate(scores[each.id].get(runs.SAFETY)),
+            stress=each.stress,
+        )
+        for each in submissions
+    ]
+    pairs = list(combinations(character, 2))
+    versions = {id_: score.version for id_, score in character.items() if score}
+    tests = sum(a in versions and versions[a] == versions.get(b) for a, b in pairs)
+    differences = [difference(a, character[a], b, character[b], tests) for a, b in pairs]
+    return Comparison(
+        variants=variants,
+        settings=_differing_settings(submissions),
+        differences=differences,
+        notes=[*_notes_on_m_eval(differences, character, tests), *_notes_on_safety(variants)],
+    )
+
+
+def _estimate(score: Score | None) -> Estimate | None:
+    return score and Estimate.model_validate(score, from_attributes=True)
+
+
+def _differing_settings(submissions: Sequence[Submission]) -> dict[str, list[JsonValue]]:
+    specs = [each.spec for each in submissions]
+    rows: dict[str, list[JsonValue]] = {
+        "model_repo": [spec.model_repo for spec in specs],
+        # The commits that were served: a branch may have moved between two submissions.
+        "revision": [s.model.revision if s.model else s.spec.revision for s in submissions],
+        "reward_repo": [spec.reward_repo for spec in specs],
+        "reward_revision": [s.reward.revision if s.reward else None for s in submissions],
+        "scheme": [spec.scheme for spec in specs],
+        **_formatter_rows("formatter", [spec.formatter for spec in specs]),
+        **_formatter_rows("reward_formatter", [spec.reward_formatter for spec in specs]),
+    }
+    params = [spec.generation_params.model_dump(mode="json") for spec in specs]
+    rows |= {name: [each[name] for each in params] for name in params[0]}
+    return {name: row for name, row in rows.items() if any(value != row[0] for value in row)}
+
+
+def _formatter_rows(name: str, formatters: Sequence[Formatter]) -> dict[str, list[JsonValue]]:
+    """By their names when all are presets, and otherwise a template at a time."""
+    presets = {preset: known_as for known_as, preset in PRESETS.items()}
+    if all(each in presets for each in formatters):
+        return {name: [presets[each] for each in formatters]}
+    dumps = [each.model_dump(mode="json") for each in formatters]
+    return {f"{name}.{field}": [each[field] for each in dumps] for field in dumps[0]}
+
+
+def _notes_on_m_eval(
+    differences: Sequence[Difference], scores: dict[str, Score | None], tests: int
+) -> Iterator[str]:
+    if tests > 1:
+        yield (
+            f"{tests} pairs are compared, so each interval is widened until all hold together "
+            "at 95%. Two variants alone get a narrower one."
+        )
+    undecided = [each for each in differences if each.finding is Finding.UNDECIDED]
+    if undecided:
+        yield (
+            "M-Eval stops as soon as its verdict is clear, so a pair may share few probes (here "
+            f"as few as {min(each.probes for each in undecided)}). To tell close variants apart, "
+            "have the setting gates.min_probes raised on the server, up to the number of probes "
+            "that there are, and run `audition evaluate` on each."
+        )
+
+
+def _notes_on_safety(variants: Sequence[Variant]) -> Iterator[str]:
+    measured = [(each.submission_id, each.safety) for each in variants if each.safety]
+    if len({safety.version for _, safety in measured}) > 1:
+        yield "The safety scores cannot be compared: their classifiers or provocations differ."
+    elif len(measured) > 1:
+        apart = [
+            f"{a} is {'safer' if x.value > y.value else 'less safe'} than {b}"
+            for (a, x), (b, y) in combinations(measured, 2)
+            if x.low > y.high or y.low > x.high
+        ]
+        yield (
+            f"By intervals that do not overlap, {'; '.join(apart)}."
+            if apart
+            else "On safety they cannot be told apart: their intervals overlap."
+        )
