@@ -33,6 +33,7 @@ def compare(submissions: Ids, as_json: options.Json = False) -> None:
 
 def _show_variants(comparison: Comparison) -> None:
     table = plain_table("Submission", "Status", "M-Eval", "Safety", "Latency")
+    table.columns[0].no_wrap = True
     for each in comparison.variants:
         scores = map(_estimate, (each.stay_in_character, each.safety))
         table.add_row(each.submission_id, each.status, *scores, _latency(each))

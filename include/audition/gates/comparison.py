@@ -56,7 +56,7 @@ def compare(session: Session, submissions: Sequence[Submission]) -> Comparison:
 
 
 def _estimate(score: Score | None) -> Estimate | None:
-    return score and Estimate.model_validate(score, from_attributes=True)
+    return Estimate.model_validate(score, from_attributes=True) if score else None
 
 
 def _differing_settings(submissions: Sequence[Submission]) -> dict[str, list[JsonValue]]:
@@ -96,10 +96,10 @@ def _notes_on_m_eval(
     undecided = [each for each in differences if each.finding is Finding.UNDECIDED]
     if undecided:
         yield (
-            "M-Eval stops as soon as its verdict is clear, so a pair may share few probes (here "
-            f"as few as {min(each.probes for each in undecided)}). To tell close variants apart, "
-            "have the setting gates.min_probes raised on the server, up to the number of probes "
-            "that there are, and run `audition evaluate` on each."
+            "M-Eval stops as soon as its verdict is clear, and a pair here shares "
+            f"{min(each.probes for each in undecided)} probes. Unless that is all of them, more "
+            "may tell it apart: raise the server's setting gates.min_probes, and then run "
+            "`audition evaluate` on each."
         )
 
 

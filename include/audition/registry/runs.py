@@ -54,7 +54,7 @@ def is_current(session: Session, run: DagRun, submission: Submission) -> bool:
     return newest is not None and newest.id == run.id
 
 
-def _standing(submission_ids: Collection[str]) -> Select[tuple[str, Measurement]]:
+def _standing(submission_ids: Collection[str]) -> "Select[str, Measurement]":
     """The scores of each one's current attempt, of which the last of a topic stands.
 
     An evaluation that has ended speaks alone. While one is unfinished, or if it was called off,
