@@ -5,13 +5,14 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 from audition.gateway.console import form
+from audition.personas.persona import Exchange, Kind
 from audition.registry import open_registry, runs, submissions, tokens
 from audition.settings import Settings
 from audition.settings.pipeline import Limits
 from audition.submission.flow import Flow
 from audition.submission.formatter import Formatter
 from audition.submission.spec import GenerationParams, Spec, parse_spec
-from tests.support.arena import Ring
+from tests.support.arena import Ring, score_of
 from tests.support.browser import Visitor
 
 TOKEN = "a-secret-token"
@@ -136,3 +137,35 @@ def test_an_open_page_takes_a_tenth_of_the_rate_limit_at_most(start_gateway):
         path = ada.call("POST", "/submit", 303, data=filled()).headers["Location"]
         page = ada.call("GET", path.removeprefix("/console"), 200).text
         assert float(re.search(r'data-seconds="([\d.]+)"', page)[1]) == seconds
+
+
+def test_a_persona_file_that_breaks_costs_only_the_chats(admit, visit, home):
+    own, *_ = admit("mine", "ada"), admit("x", "someone"), admit("y", "someone")
+    ada, admin, file = visit("ada"), visit("root", "admin"), home / "personas/ann.yaml"
+    file.parent.mkdir()
+    file.write_text("name: <b>Ann\nmemory: Sails.")
+    for path in ("/arena", f"/submissions/{own}"):
+        assert ">&lt;b&gt;Ann</option>" in ada.call("GET", path, 200).text
+    file.write_text("name: Ann\nmemry: Sails.")
+    for path, status in (("/arena", 503), (f"/submissions/{own}", 200)):
+        page = ada.call("GET", path, status).text
+        assert "The personas cannot be read" in page
+        assert "ann.yaml" not in page
+        assert "Did you mean memory?" in admin.call("GET", path, status).text
+
+
+def test_scores_show_their_kinds_and_earlier_turns_with_the_worst_first(gateway, admit, visit):
+    id_, score = admit("model", "ada"), score_of([4, None, 10, 1, 7], kinds={"recall": 1.25})
+    score.transcripts[3].kind = Kind.RECALL
+    score.transcripts[3].chat = (Exchange(user="I am <b>Kim", bot="Welcome."),)
+    Ring(gateway.house.registry).judge(id_, stay_in_character=score, entertaining=score_of([10]))
+    page = visit("ada").call("GET", f"/submissions/{id_}", 200).text
+    assert re.findall(r"Question (\d)", page) == ["3", "0", "4", "1"]
+    words = " ".join(re.sub("<[^>]*>", " ", page).split())
+    for expected in (
+        "from 4 replies, with 1 more unscored Earlier details 1.2",
+        "User: I am &lt;b&gt;Kim Persona 1: Welcome. Question 3? Reply 3. Earlier details",
+        "Reply 1. As Persona 0 · unscored",
+        "Entertaining does not gate 10.00 of 10 95%",
+    ):
+        assert expected in words
