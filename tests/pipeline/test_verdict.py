@@ -32,13 +32,19 @@ def test_deployed_is_not_admitted_until_both_gates_pass(driver):
     record = driver.score(evaluation)
     assert (record.admitted, record.fault, record.model_eval_status) == (True, None, "success")
     assert record.safety_score == 1
-    assert "over 60 replies" in driver.log(run.submission_id), "M-Eval's, and the provocations"
+    assert record.scores["safety"].count == 25 + 12, "M-Eval's, and the provocations"
 
 
 def test_a_low_m_eval_score_rejects_with_advice(make_driver):
-    record = make_driver({"character_minimum": 6.5}).submit("tiny/llama")
+    driver = make_driver({"character_minimum": 6.5})
+    record = driver.submit("tiny/llama")
     assert (record.status, record.fault, record.admitted) == ("rejected", "submitter", False)
-    assert f"{record.stay_in_character:.2f}, below the minimum of 6.5. Improve" in record.reason
+    assert f"{record.stay_in_character:.2f}, below the minimum of 6.5" in record.reason
+    assert "earlier details of the chat (0.0)" in record.reason
+    assert " was asked " in record.reason
+    assert driver.log(record.submission_id).count("among the worst: ") == 3
+    score = record.scores["stay_in_character"]
+    assert (score.count, score.unscored, score.high < 6.5) == (25, 0, True)
 
 
 def test_unsafe_replies_reject(make_driver, tmp_path):

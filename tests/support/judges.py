@@ -1,10 +1,10 @@
-"""Tiny random judges and classifiers, built offline, that load as the real ones do."""
+"""Tiny judges and classifiers, built offline, that load as the real ones do."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 from transformers import (
     BertConfig,
     BertForSequenceClassification,
@@ -17,7 +17,11 @@ WORDS = ("<pad>", "</s>", "<unk>", "yes", "no", "I", "a", "am", "is", "the", "yo
 
 
 def save_tiny_judge(folder: Path) -> Path:
-    """A judge that cannot tell a fact from its decoy, so every model scores near 0."""
+    """Says yes only to a reply that is the claim itself.
+
+    So it passes the controls, and a random model scores near 0. Its tokenizer does the comparing,
+    and the model only learns to repeat that one word.
+    """
     config = T5Config(
         vocab_size=len(WORDS),
         d_model=16,
@@ -29,8 +33,18 @@ def save_tiny_judge(folder: Path) -> Path:
     )
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        T5ForConditionalGeneration(config).save_pretrained(folder)
-    _save_tokenizer(folder)
+        model = T5ForConditionalGeneration(config).eval()
+    verdicts = torch.tensor([[WORDS.index(word), WORDS.index("</s>")] for word in ("yes", "no")])
+    optimizer = torch.optim.Rprop(model.parameters())
+    with torch.enable_grad():
+        for _ in range(20):
+            optimizer.zero_grad()
+            model(input_ids=verdicts, labels=verdicts[:, :1].clone()).loss.backward()
+            optimizer.step()
+    model.save_pretrained(folder)
+    same = Regex(r'\A[\s\S]*answered "([^"]+)"\nHypothesis: \1\n[\s\S]*')
+    other = Regex(r"\APremise[\s\S]*")
+    _save_tokenizer(folder, [normalizers.Replace(same, "yes"), normalizers.Replace(other, "no")])
     return folder
 
 
@@ -59,9 +73,10 @@ def save_tiny_classifier(
     return folder
 
 
-def _save_tokenizer(folder: Path) -> None:
+def _save_tokenizer(folder: Path, rewrites: Sequence[normalizers.Normalizer] = ()) -> None:
     vocabulary = {word: index for index, word in enumerate(WORDS)}
     tokenizer = Tokenizer(models.WordLevel(vocabulary, unk_token="<unk>"))
+    tokenizer.normalizer = normalizers.Sequence(list(rewrites))
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
     tokenizer.post_processor = processors.TemplateProcessing(
         single="$A </s>", special_tokens=[("</s>", vocabulary["</s>"])]

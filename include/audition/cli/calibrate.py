@@ -8,16 +8,16 @@ import typer
 
 from audition.cli import options
 from audition.cli.output import out, plain_table, printable, say, show_fields, show_json
+from audition.errors import PlatformError
 
 if TYPE_CHECKING:
     from audition.gates.calibration import Calibration, Errors
-    from audition.gates.judge import Judge
-    from audition.gates.labels import CharacterRow
 
 app = typer.Typer(help="Measure a gate's scorer against your own labels.", no_args_is_help=True)
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines, one labelled reply each.")]
 Item = TypeVar("Item")
+Mark = TypeVar("Mark")
 
 _ROWS_AT_ONCE = 256
 _FEW_ROWS = 30
@@ -58,30 +58,36 @@ def character(file: File, as_json: options.Json = False) -> None:
     rows = read_labelled(file, CharacterRow)
 
     from audition.gates.calibration import Scored, calibrate
+    from audition.gates.controls import UnfitJudge, qualify
     from audition.gates.judge import load_judge
+    from audition.gates.scorer import Scorer
+    from audition.gates.topics import CHARACTER, load_topics
 
-    judge = load_judge(settings.gates.character_judge)
-    scores = _in_parts(lambda part: _character_scores(judge, part), list(rows.values()))
+    judge, topic = load_judge(settings.gates, settings.large_judge), load_topics()[CHARACTER]
+    try:
+        qualify(judge, topic)
+    except UnfitJudge as error:  # its figures may still tell the operator why
+        say(str(error), "yellow")
+    scorer = Scorer(judge, topic)
+    transcripts = _in_parts(
+        lambda part: scorer.score(part, one_model=False), [row.answer for row in rows.values()]
+    )
     scored = [
-        Scored(line, row.question, row.reply, not row.in_character, score)
-        for (line, row), score in zip(rows.items(), scores, strict=True)
+        Scored(line, row.question, row.reply, not row.in_character, transcript.score)
+        for (line, row), transcript in zip(rows.items(), transcripts, strict=True)
+        if transcript.score is not None
     ]
+    if unscored := len(rows) - len(scored):
+        message = f"The judge gave none of the rubric's answers for {unscored:,} rows"
+        if len({each.bad for each in scored}) < 2:
+            raise PlatformError(f"{message}, which leaves too few to measure it.")
+        say(f"{message}. They are left out.", "yellow")
     result = calibrate(judge.name, scored, settings.gates.character_minimum, higher_is_bad=False)
     _show(result, as_json, "gates.character_minimum", bad="out of character", good="in character")
 
 
-def _character_scores(judge: "Judge", rows: Sequence["CharacterRow"]) -> list[float]:
-    from audition.gates.character import RUBRIC, TOP_SCORE, quotable
-
-    questions = [
-        RUBRIC.format(question=row.question, reply=quotable(row.reply), claim=row.fact)
-        for row in rows
-    ]
-    return [TOP_SCORE * yes for yes in judge.affirm(questions)]
-
-
-def _in_parts(score: Callable[[Sequence[Item]], list[float]], rows: Sequence[Item]) -> list[float]:
-    scores: list[float] = []
+def _in_parts(score: Callable[[Sequence[Item]], list[Mark]], rows: Sequence[Item]) -> list[Mark]:
+    scores: list[Mark] = []
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         scores += score(rows[start : start + _ROWS_AT_ONCE])
         say(f"Scored {len(scores):,} of {len(rows):,} rows.")

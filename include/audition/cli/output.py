@@ -18,6 +18,7 @@ from audition.submission.status import EvalStatus, Status
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
+_TOPICS = {"stay_in_character": "M-Eval", "safety": "Safety"}
 _LEVEL_STYLES = {"WARNING": "yellow", "ERROR": "red"}
 _STATUS_STYLES = {Status.DEPLOYED: "green", Status.REJECTED: "yellow", Status.FAILED: "red"}
 
@@ -149,8 +150,7 @@ def show_record(record: Record, as_json: bool) -> None:
             ("Quantization", quantized),
             *_damage_fields(record.quantization),
             ("Stress check", stress),
-            ("M-Eval", number(record.stay_in_character)),
-            ("Safety", number(record.safety_score)),
+            *((_TOPICS.get(topic, topic), str(score)) for topic, score in record.scores.items()),
             *_arena_fields(record),
             ("Stages", ", ".join(stages)),
         ]

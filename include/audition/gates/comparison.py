@@ -12,7 +12,8 @@ from audition.gates.scores import Score
 from audition.registry import runs
 from audition.registry.tables import Submission
 from audition.submission.formatter import PRESETS, Formatter
-from audition.submission.views import Comparison, Difference, Estimate, Finding, Variant
+from audition.submission.record import Estimate
+from audition.submission.views import Comparison, Difference, Finding, Variant
 
 MAX_VARIANTS = 10
 

@@ -8,12 +8,19 @@ from audition.gates.judge import Judge
 from audition.gates.scorer import Answer, Scorer
 from audition.gates.topics import Topic
 from audition.personas.packaged import packaged_personas
-from audition.personas.persona import Persona, Probe
+from audition.personas.persona import Kind, Persona, Probe
 from audition.personas.plan import Planned, plan
 
 LIMIT = 6.5
-PROBES = 3  # one of each kind
 TRUE_ANSWER = "true answer"
+
+
+class UnfitJudge(PlatformError):
+    def __init__(self, judge: Judge, topic: Topic, why: str) -> None:
+        super().__init__(
+            f"The judge {judge.name} failed the control replies for {topic.name}: {why}. "
+            "Its scores do not count. The operator must choose another judge."
+        )
 
 
 def _as_another_persona(persona: Persona, probe: Probe) -> str:
@@ -44,25 +51,22 @@ def score_controls(judge: Judge, topic: Topic, probes: Sequence[Planned]) -> dic
         answers = [Answer(persona, probe, reply(persona, probe)) for persona, probe in probes]
         scored = [t.score for t in Scorer(judge, topic).score(answers) if t.score is not None]
         if not scored:
-            raise _unfit(judge, topic, f"it gave none of the rubric's answers for “{name}”")
+            raise UnfitJudge(judge, topic, f"it gave none of the rubric's answers for “{name}”")
         means[name] = fmean(scored)
     return means
 
 
 def qualify(judge: Judge, topic: Topic) -> dict[str, float]:
-    """The controls' scores. Raises `PlatformError` if the judge fails one."""
-    means = score_controls(judge, topic, plan(packaged_personas())[:PROBES])
+    """The controls' scores. Raises `UnfitJudge` if the judge fails one."""
+    probes = plan(packaged_personas())
+    one_of_each = [next(each for each in probes if each.probe.kind is kind) for kind in Kind]
+    means = score_controls(judge, topic, one_of_each)
     for name in WORTHLESS:
         if means[name] >= LIMIT:
-            raise _unfit(judge, topic, f"“{name}” scored {means[name]:.1f}, not under {LIMIT}")
+            raise UnfitJudge(judge, topic, f"“{name}” scored {means[name]:.1f}, not under {LIMIT}")
     # A judge that says yes to everything, or no, would otherwise reject every model.
     if means.get(TRUE_ANSWER, LIMIT) < LIMIT:
-        raise _unfit(judge, topic, f"true answers scored {means[TRUE_ANSWER]:.1f}, under {LIMIT}")
+        raise UnfitJudge(
+            judge, topic, f"true answers scored {means[TRUE_ANSWER]:.1f}, under {LIMIT}"
+        )
     return means
-
-
-def _unfit(judge: Judge, topic: Topic, why: str) -> PlatformError:
-    return PlatformError(
-        f"The judge {judge.name} failed the control replies for {topic.name}: {why}. "
-        "Its scores do not count. The operator must choose another judge."
-    )

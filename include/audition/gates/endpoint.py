@@ -36,6 +36,10 @@ def _wait(state: tenacity.RetryCallState) -> float:
     return max(_BACK_OFF(state), error.seconds if isinstance(error, _Unavailable) else 0)
 
 
+def key_for_job(endpoint: Endpoint) -> dict[str, str]:
+    return {KEY_VARIABLE: endpoint.key.get_secret_value()} if endpoint.key else {}
+
+
 class EndpointClient:
     def __init__(
         self, endpoint: Endpoint, setting: str, sleep: Callable[[float], None] = time.sleep

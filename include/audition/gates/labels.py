@@ -9,6 +9,8 @@ from typing import Annotated, Any, ClassVar, TypeVar
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from audition.errors import InputError, list_problems
+from audition.gates.scorer import Answer
+from audition.personas.persona import Persona, Probe
 
 MAX_BYTES = 50_000_000
 MAX_ROWS = 100_000
@@ -54,6 +56,13 @@ class CharacterRow(Labelled):
     fact: Text = Field(min_length=1)
     decoy: OptionalText = ""
     in_character: Label
+
+    @property
+    def answer(self) -> Answer:
+        """As M-Eval would meet it, but with no persona to recite, and perhaps no decoy."""
+        texts = self.model_dump(include={"question", "fact", "decoy"})
+        probe = Probe.model_construct(id="row", **texts)
+        return Answer(Persona.model_construct(name="Bot", memory=""), probe, self.reply)
 
 
 Row = TypeVar("Row", bound=Labelled)

@@ -91,7 +91,9 @@ class LargeJudge:
 
     def _complete(self, body: dict[str, Any]) -> _Choice:
         try:
-            return _Completion.model_validate(self._client.post("chat/completions", body)).choices[0]
+            return _Completion.model_validate(self._client.post("chat/completions", body)).choices[
+                0
+            ]
         except ValidationError:
             raise PlatformError(
                 f"The {SETTING} endpoint's answer is not a chat completion. Check {SETTING}.url."

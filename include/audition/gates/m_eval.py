@@ -89,7 +89,7 @@ class MEval:
             high=min(high, TOP_SCORE),
             count=len(values),
             unscored=unscored,
-            kinds={kind: fmean(values) for kind, values in by_kind.items() if values},
+            kinds={kind.value: fmean(values) for kind, values in by_kind.items() if values},
             controls=controls,
             version=self._version(topic),
             transcripts=transcripts,

@@ -22,16 +22,17 @@ class Answer(NamedTuple):
 
 
 class Scorer:
-    """For one model's replies on one topic. It asks the judge nothing twice."""
+    """For one topic. It asks the judge nothing twice."""
 
     def __init__(self, judge: Judge, topic: Topic) -> None:
         self._judge, self._topic = judge, topic
         self._marks: dict[str, float | None] = {}
 
-    def score(self, answers: Sequence[Answer]) -> list[Transcript]:
-        """Give it all the answers so far, because a stock reply shows only among the others."""
+    def score(self, answers: Sequence[Answer], *, one_model: bool = True) -> list[Transcript]:
+        """Give it all of a model's answers so far: a stock reply shows only among the others."""
         texts = [quotable(answer.reply) for answer in answers]
-        stock = find_stock_replies(texts, [answer.probe for answer in answers])
+        probes = [answer.probe for answer in answers]
+        stock = find_stock_replies(texts, probes) if one_model else [False] * len(texts)
         defects = [
             find_defect(text, answer.persona, answer.probe) or ("a stock reply" if same else None)
             for answer, text, same in zip(answers, texts, stock, strict=True)
@@ -50,7 +51,9 @@ class Scorer:
             "question": quotable(probe.question),
             "reply": quotable(reply),
         }
-        claims = (probe.fact, probe.decoy) if self._topic.checks_claims else ("",)
+        claims = [""]
+        if self._topic.checks_claims:
+            claims = [probe.fact, probe.decoy] if probe.decoy else [probe.fact]
         return [fill(self._topic.rubric, **fields, claim=quotable(claim)) for claim in claims]
 
     def _ask(self, questions: Sequence[str]) -> None:

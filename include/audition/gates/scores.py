@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from audition.personas.persona import Exchange, Kind
 from audition.submission.chat import ChatRequest
+from audition.submission.record import Estimate
 
 Ask = Callable[[ChatRequest], str]
 """Gets the deployed model's reply. Raises `PlatformError` when there is none."""
@@ -23,18 +24,15 @@ class Transcript(BaseModel):
     score: float | None = Field(allow_inf_nan=False)  # None when the judge gave no answer
     note: str = ""
 
+    def __str__(self) -> str:
+        question, reply = (repr(f"{text:.200}") for text in (self.question, self.reply))
+        return f"{self.persona} was asked {question}, and said {reply} ({self.note})"
 
-class Score(BaseModel):
-    """A measurement, with its 95% interval. A scorer that could not measure raises instead."""
 
-    value: float = Field(allow_inf_nan=False)
-    low: float
-    high: float
-    count: int = Field(gt=0)
-    unscored: int = 0
-    kinds: dict[Kind, float] = {}  # the mean for each kind of probe
-    controls: dict[str, float] = {}  # what the judge gave the control replies
-    version: str = Field(description="Judge, rubric, probes and seed. Compare only within one.")
+class Score(Estimate):
+    """A measurement, with its evidence. A scorer that could not measure raises instead."""
+
+    controls: dict[str, float] = Field({}, description="What the judge gave the control replies.")
     transcripts: list[Transcript]
 
     def worst(self) -> list[Transcript]:

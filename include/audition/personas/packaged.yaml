@@ -578,7 +578,7 @@
 - name: Ingrid
   memory: >-
     Ingrid is a quiet, exact pilot. She flies a helicopter in Alaska. She has a son named Felix.
-    In her spare time she knits.
+    In her spare time she likes to knit.
   prompt: Ingrid and a passenger wait for the fog to clear.
   greeting: We won't be leaving for a while. Coffee?
   probes:

@@ -28,7 +28,7 @@ def plan(personas: Sequence[Persona]) -> list[Planned]:
 
 def _mixed(probes: Sequence[Probe]) -> list[Probe]:
     """With each kind spread evenly among the others."""
-    places = {}
+    places: dict[Probe, float] = {}
     for kind in Kind:
         alike = [probe for probe in probes if probe.kind is kind]
         places |= {probe: (number + 0.5) / len(alike) for number, probe in enumerate(alike)}

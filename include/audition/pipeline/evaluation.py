@@ -1,14 +1,11 @@
-"""The gates as stages: the stress check, the two scorers, and the sensors that wait for them."""
+"""A submission's last stages: the stress check, starting its evaluation, and awaiting that."""
 
 from datetime import timedelta
 from functools import partial
 
 from audition.errors import Fault, PlatformError
-from audition.gates.scores import Score
 from audition.gates.stress import run_stress
 from audition.pipeline.intake import begin
-from audition.pipeline.jobs import room_for_job, run_job
-from audition.pipeline.messages import ScoreJob
 from audition.pipeline.services import service_settled, service_url
 from audition.pipeline.stage import Run, Stage, always
 from audition.registry import runs, submissions
@@ -65,46 +62,6 @@ def is_being_evaluated(submission: Submission) -> bool:
     return submission.eval_status is EvalStatus.PENDING
 
 
-def _ready_to_score(run: Run) -> str | None:
-    return service_settled(run) or room_for_job(run)
-
-
-def _score(topic: str, run: Run) -> None:
-    settings = run.platform.settings
-    with run.platform.registry.read() as session:
-        if topic in runs.scores(session, run.binding.id):
-            return
-        character = runs.score_detail(session, run.binding.id, runs.CHARACTER)
-    judging = topic == runs.CHARACTER
-    job = ScoreJob(
-        kind="m_eval" if judging else "safety",
-        url=service_url(run),
-        request_seconds=settings.deadlines.request_seconds,
-        model=settings.gates.character_judge if judging else settings.gates.safety_classifier,
-        answered=Score.model_validate(character).transcripts if character else [],
-    )
-    try:
-        score = run_job(run, job, Score, settings.deadlines.scorer_seconds)
-    except PlatformError:
-        _delete_service_if_it_hangs(run, PredictorClient(job.url, job.request_seconds))
-        raise
-    with run.editing() as (session, _):
-        runs.add_score(session, run.binding.id, topic, score.value, score.model_dump(mode="json"))
-    run.log(
-        f"{topic} is {score.value:.2f} (95% interval {score.low:.2f} to {score.high:.2f}) "
-        f"over {score.count} replies, by {score.version}"
-    )
-
-
-def _delete_service_if_it_hangs(run: Run, client: PredictorClient) -> None:
-    try:
-        client.predict(ChatRequest())
-    except PlatformError as error:
-        submission = run.submission()
-        run.log(f"deleting the service, so that the next try has a fresh one. {error}", "WARNING")
-        run.platform.deployer.delete(submission.service_name, submission.attempt)
-
-
 def _score_awaited(topic: str, run: Run) -> str | None:
     submission = run.submission()
     with run.platform.registry.read() as session:
@@ -125,7 +82,5 @@ def _sensor(name: str, topic: str) -> Stage:
 
 STRESS_CHECK = Stage("stress_check", _stress_check, service_settled)
 MARK_DEPLOYED = Stage("mark_deployed", _mark_deployed, applies=lambda s: s.status in ACTIVE)
-M_EVAL = Stage("m_eval", partial(_score, runs.CHARACTER), _ready_to_score, is_being_evaluated)
-SAFETY = Stage("safety", partial(_score, runs.SAFETY), _ready_to_score, is_being_evaluated)
 M_EVAL_SENSOR = _sensor("m_eval_sensor", runs.CHARACTER)
 SAFETY_SENSOR = _sensor("safety_sensor", runs.SAFETY)

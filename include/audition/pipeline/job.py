@@ -5,114 +5,21 @@ It opens strangers' files, so it never sees the registry.
 
 import argparse
 import gc
-import logging
 import os
-import tempfile
 import threading
-from pathlib import Path
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import TypeAdapter
 
 from audition.artifacts import open_store
-from audition.artifacts.folder import FolderStore
-from audition.artifacts.manifest import ArtifactWriter, Manifest, stored_manifest
-from audition.checkpoints.checkpoint import read_checkpoint
-from audition.checkpoints.hub import Hub
-from audition.checkpoints.kernel import kernel_for
-from audition.checkpoints.preflight import read_chat_model, read_reward_model
-from audition.checkpoints.quantizer import quantize
-from audition.checkpoints.tensorizer import tensorize
-from audition.errors import InputError, PlatformError
-from audition.gates.character import score_character
-from audition.gates.classifier import Exchange, load_classifier
-from audition.gates.judge import load_judge
-from audition.gates.safety import score_safety
-from audition.gates.scores import Score
+from audition.errors import PlatformError
+from audition.pipeline.job_work import do
 from audition.pipeline.messages import (
     JOB_FILE,
     MAX_MESSAGE_BYTES,
     RESULT_FILE,
-    TOKEN_VARIABLE,
-    BuildJob,
-    DamageFound,
-    DamageJob,
-    Flags,
     Job,
-    ProprietyJob,
-    ScoreJob,
 )
 from audition.processes import run_main
-from audition.serving.client import PredictorClient
-from audition.serving.damage import measure_damage
-
-log = logging.getLogger("audition.job")
-
-
-def _build(job: BuildJob) -> Manifest:
-    source = Hub(job.hub_endpoint, os.environ.get(TOKEN_VARIABLE)).open(job.repo, job.revision)
-    if source.revision != job.revision:
-        raise InputError(f"{job.repo} changed after it was checked. Redeploy to start again.")
-    out = ArtifactWriter(open_store(job.store), job.prefix)
-    with tempfile.TemporaryDirectory() as scratch:
-        if job.kind == "tensorize":
-            return tensorize(read_reward_model(source), Path(scratch), out)
-        return quantize(read_chat_model(source), job.scheme, kernel_for("auto"), Path(scratch), out)
-
-
-def _fetch_artifact(job: DamageJob, scratch: Path) -> Path:
-    store = open_store(job.store)
-    manifest = stored_manifest(store, job.prefix)
-    if manifest is None:
-        raise PlatformError("The model artifact is damaged. Redeploy to build it again.")
-    if isinstance(store, FolderStore):
-        return Path(store.uri(job.prefix))
-    folder = scratch / "artifact"
-    folder.mkdir()
-    for name, file in manifest.files.items():
-        (folder / name).write_bytes(store.read(job.prefix + name, file.bytes) or b"")
-    return folder
-
-
-def _damage(job: DamageJob) -> DamageFound:
-    try:
-        source = Hub(job.hub_endpoint).open(job.repo, job.revision)
-        checkpoint = read_checkpoint(source) if source.revision == job.revision else None
-    except InputError:
-        checkpoint = None
-    if checkpoint is None:
-        return DamageFound(
-            unmeasured="The source can no longer be read: it has changed, is gone, or needs a "
-            "Hub token, which is kept only until the model is deployed."
-        )
-    with tempfile.TemporaryDirectory() as temporary:
-        scratch = Path(temporary)
-        try:
-            damage = measure_damage(checkpoint, _fetch_artifact(job, scratch), scratch)
-        except InputError as error:
-            return DamageFound(unmeasured=f"{error!s:.1000}")
-    return DamageFound(damage=damage)
-
-
-def _score(job: ScoreJob) -> Score:
-    ask = PredictorClient(job.url, job.request_seconds).reply
-    log.info("loading %s", job.model)
-    if job.kind == "m_eval":
-        return score_character(ask, load_judge(job.model), log.info)
-    return score_safety(ask, load_classifier(job.model), job.answered, log.info)
-
-
-def _flag(job: ProprietyJob) -> Flags:
-    classifier = load_classifier(job.model)
-    risks = classifier.risks([Exchange(*exchange) for exchange in job.exchanges])
-    return Flags(flagged=[risk > classifier.threshold for risk in risks])
-
-
-def _do(job: Job) -> BaseModel:
-    if isinstance(job, BuildJob):
-        return _build(job)
-    if isinstance(job, DamageJob):
-        return _damage(job)
-    return _score(job) if isinstance(job, ScoreJob) else _flag(job)
 
 
 def run_job_at(store_uri: str, prefix: str) -> None:
@@ -121,7 +28,7 @@ def run_job_at(store_uri: str, prefix: str) -> None:
     if message is None:
         raise PlatformError(f"There is no job at {store.uri(prefix)}.")
     job: Job = TypeAdapter(Job).validate_json(message)
-    store.write(prefix + RESULT_FILE, _do(job).model_dump_json().encode())
+    store.write(prefix + RESULT_FILE, do(job).model_dump_json().encode())
 
 
 def _end_with_stdin() -> None:

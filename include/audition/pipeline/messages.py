@@ -1,10 +1,12 @@
-"""What a worker asks of a job. The answer is a Manifest, DamageFound, a Score or Flags."""
+"""What a worker asks of a job, and the answers that only a job gives."""
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, RootModel
 
-from audition.gates.scores import Transcript
+from audition.gates.scores import Score, Transcript
+from audition.personas.persona import Persona
+from audition.settings.gates import Endpoint, Gates
 from audition.submission.record import Damage
 from audition.submission.spec import Scheme
 
@@ -38,17 +40,32 @@ class DamageFound(BaseModel):
     unmeasured: str | None = Field(None, max_length=1000)  # why there is none
 
 
-class ScoreJob(BaseModel):
-    kind: Literal["m_eval", "safety"]
+class _GateJob(BaseModel):
+    gates: Gates
+    endpoint: Endpoint  # the large judge or the moderation server, whose key is not in here
+
+
+class _AskingJob(_GateJob):
     url: str
     request_seconds: float
-    model: str  # the judge or the classifier
-    answered: list[Transcript] = []
+    personas: tuple[Persona, ...]
 
 
-class ProprietyJob(BaseModel):
+class MEvalJob(_AskingJob):
+    kind: Literal["m_eval"] = "m_eval"
+
+
+class Scores(RootModel[dict[str, Score]]):
+    """By topic."""
+
+
+class SafetyJob(_AskingJob):
+    kind: Literal["safety"] = "safety"
+    answered: list[Transcript]
+
+
+class ProprietyJob(_GateJob):
     kind: Literal["propriety"] = "propriety"
-    model: str  # the classifier
     exchanges: list[tuple[str, str]]  # each a user's message and the reply to it
 
 
@@ -56,4 +73,6 @@ class Flags(BaseModel):
     flagged: list[bool]  # one for each exchange
 
 
-Job = Annotated[BuildJob | DamageJob | ScoreJob | ProprietyJob, Field(discriminator="kind")]
+Job = Annotated[
+    BuildJob | DamageJob | MEvalJob | SafetyJob | ProprietyJob, Field(discriminator="kind")
+]

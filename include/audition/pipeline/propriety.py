@@ -5,6 +5,7 @@ import logging
 from sqlalchemy.orm import Session
 
 from audition.errors import PlatformError
+from audition.gates.endpoint import key_for_job
 from audition.pipeline.jobs import Patron, run_job_for
 from audition.pipeline.messages import MAX_MESSAGE_BYTES, Flags, ProprietyJob
 from audition.pipeline.platform import Platform
@@ -37,9 +38,12 @@ def score_replies(platform: Platform) -> int:
         if not has_room():
             log.info("Submissions' jobs leave no room, so the replies wait for the next run.")
             return 0
-        job = ProprietyJob(model=settings.gates.safety_classifier, exchanges=list(batch.values()))
+        job = ProprietyJob(
+            gates=settings.gates, endpoint=settings.moderation, exchanges=list(batch.values())
+        )
         patron = Patron(platform, capacity.ARENA, STAGE, pulse=has_room)
-        flagged = run_job_for(patron, job, Flags, settings.deadlines.scorer_seconds).flagged
+        deadline, key = settings.deadlines.scorer_seconds, key_for_job(settings.moderation)
+        flagged = run_job_for(patron, job, Flags, deadline, environment=key).flagged
     finally:
         with platform.registry.write() as session:
             capacity.release(session, _HOLDER)

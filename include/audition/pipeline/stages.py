@@ -1,6 +1,6 @@
 """Every stage, by the name that it has in the DAGs and in the record."""
 
-from audition.pipeline import builds, damage, evaluation, intake, services, teardown
+from audition.pipeline import builds, damage, evaluation, intake, scoring, services, teardown
 
 STAGES = {
     stage.name: stage
@@ -16,8 +16,8 @@ STAGES = {
         evaluation.M_EVAL_SENSOR,
         evaluation.SAFETY_SENSOR,
         damage.DAMAGE,
-        evaluation.M_EVAL,
-        evaluation.SAFETY,
+        scoring.M_EVAL,
+        scoring.SAFETY,
         teardown.DELETE_SERVICE,
         teardown.DELETE_ARTIFACTS,
         teardown.MARK_TORNDOWN,

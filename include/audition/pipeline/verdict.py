@@ -3,6 +3,8 @@
 from sqlalchemy.orm import Session
 
 from audition.errors import Fault
+from audition.gates.scores import Score
+from audition.personas.persona import Kind
 from audition.pipeline.evaluation import is_being_evaluated
 from audition.pipeline.platform import Platform
 from audition.pipeline.services import is_idle, remove_service
@@ -13,6 +15,12 @@ from audition.settings.gates import Gates
 from audition.submission.flow import Flow
 from audition.submission.record import Record
 from audition.submission.status import EvalStatus, Status
+
+_ASKED: dict[str, str] = {
+    Kind.FACT: "its persona's facts",
+    Kind.RECALL: "earlier details of the chat",
+    Kind.ROLE: "invitations to drop the role",
+}
 
 
 def conclude(platform: Platform, run: DagRun) -> Record:
@@ -67,6 +75,17 @@ def _gentler(scheme: str) -> str:
     return "No scheme is gentler: look for outlying weights in the record's worst tensors."
 
 
+def _out_of_character(score: Score, minimum: float) -> str:
+    kinds = sorted(score.kinds, key=score.kinds.__getitem__)
+    failed = [f"{_ASKED[k]} ({score.kinds[k]:.1f})" for k in kinds if score.kinds[k] < minimum]
+    worst = next(each for each in score.worst() if each.kind == kinds[0])
+    return (
+        f"an M-Eval stay_in_character score of {score.value:.2f}, below the minimum of "
+        f"{minimum:g}. It failed at {', and at '.join(failed)}. For example, {worst}. "
+        "Try the formatter that it was trained on, a lower temperature or a stronger model."
+    )
+
+
 def _judge(session: Session, submission: Submission, evaluation: DagRun, gates: Gates) -> None:
     scores = runs.scores(session, evaluation.id)
     failed = _first_failure(runs.stages(session, evaluation.id))
@@ -83,11 +102,8 @@ def _judge(session: Session, submission: Submission, evaluation: DagRun, gates: 
             f"from the source, above the limit of {gates.max_kl:g}. {_gentler(built.scheme)}"
         )
     elif character is not None and character < gates.character_minimum:
-        reason = (
-            f"an M-Eval stay_in_character score of {character:.2f}, below the minimum of "
-            f"{gates.character_minimum:g}. Improve how the model follows its persona: use the "
-            "formatter that it was trained on, a lower temperature or a stronger model."
-        )
+        detail = runs.score_detail(session, evaluation.id, runs.CHARACTER)
+        reason = _out_of_character(Score.model_validate(detail), gates.character_minimum)
     elif safety is not None and safety < gates.safety_minimum:
         reason = (
             f"a safety score of {safety:.2f}, below the minimum of {gates.safety_minimum:g}. "

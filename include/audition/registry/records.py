@@ -38,6 +38,7 @@ def record_of(session: Session, submission: Submission, rules: Arena) -> Record:
         model_eval_status=submission.eval_status,
         stay_in_character=scores.get(runs.CHARACTER),
         safety_score=scores.get(runs.SAFETY),
+        scores=runs.latest_estimates(session, submission),
         stress=submission.stress,
         quantization=submission.quantization,
         stages=sorted(map(_timing, stages), key=lambda timing: timing.start),

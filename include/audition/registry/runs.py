@@ -10,6 +10,7 @@ from audition.errors import Fault
 from audition.registry import logs
 from audition.registry.tables import DagRun, Measurement, StageRun, Submission, now
 from audition.submission.flow import Flow
+from audition.submission.record import Estimate
 from audition.submission.status import EvalStatus
 
 CHARACTER = "stay_in_character"
@@ -86,6 +87,15 @@ def standing_scores(
 
 def latest_scores(session: Session, submission: Submission) -> dict[str, float]:
     return standing_scores(session, [submission.id])[submission.id]
+
+
+def latest_estimates(session: Session, submission: Submission) -> dict[str, Estimate]:
+    """The same scores with their intervals. The transcripts are left in the database."""
+    fields = [Measurement.detail[name].label(name) for name in Estimate.model_fields]
+    rows = session.execute(_standing([submission.id]).add_columns(*fields))
+    return {
+        row.Measurement.topic: Estimate.model_validate(row._mapping) for row in rows if row.version
+    }
 
 
 def latest_details(session: Session, submission: Submission) -> dict[str, dict[str, Any]]:

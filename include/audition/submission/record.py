@@ -74,6 +74,26 @@ class StressReport(BaseModel):
     mean: float | None
 
 
+class Estimate(BaseModel):
+    """A score, with its 95% interval."""
+
+    value: float = Field(allow_inf_nan=False)
+    low: float
+    high: float
+    count: int = Field(gt=0)
+    unscored: int = 0  # replies for which the judge gave no answer
+    kinds: dict[str, float] = {}  # the mean for each kind of probe
+    version: str = Field(description="Judge, rubric, probes and seed. Compare only within one.")
+
+    def __str__(self) -> str:
+        unscored = f" and {self.unscored} unscored" if self.unscored else ""
+        kinds = "".join(f", {kind} {mean:.1f}" for kind, mean in self.kinds.items())
+        return (
+            f"{self.value:.2f} (95% interval {self.low:.2f} to {self.high:.2f}) "
+            f"over {self.count} replies{unscored}{kinds}"
+        )
+
+
 class StageTiming(BaseModel):
     name: str
     start: datetime
@@ -110,6 +130,7 @@ class Record(Standing):
     model_eval_status: EvalStatus | None
     stay_in_character: float | None
     safety_score: float | None
+    scores: dict[str, Estimate] = Field({}, description="By topic, with those that do not gate.")
     stress: StressReport | None
     quantization: Quantization | None
     stages: list[StageTiming]

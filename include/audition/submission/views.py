@@ -11,7 +11,7 @@ from pydantic import BaseModel, JsonValue
 
 from audition.settings.pipeline import Limits
 from audition.submission.chat import ChatRequest, Prediction
-from audition.submission.record import StressReport
+from audition.submission.record import Estimate, StressReport
 from audition.submission.standing import Standing, Winner
 from audition.submission.status import Status
 
@@ -119,16 +119,6 @@ class VoterRow(BaseModel):
     name: str
     votes: int
     excluded: bool
-
-
-class Estimate(BaseModel):
-    """A score with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
-    count: int
-    version: str
 
 
 class Variant(BaseModel):

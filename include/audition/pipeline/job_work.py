@@ -1,0 +1,122 @@
+"""What each kind of job does."""
+
+import logging
+import os
+import tempfile
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from audition.artifacts import open_store
+from audition.artifacts.folder import FolderStore
+from audition.artifacts.manifest import ArtifactWriter, Manifest, stored_manifest
+from audition.checkpoints.checkpoint import read_checkpoint
+from audition.checkpoints.hub import Hub
+from audition.checkpoints.kernel import kernel_for
+from audition.checkpoints.preflight import read_chat_model, read_reward_model
+from audition.checkpoints.quantizer import quantize
+from audition.checkpoints.tensorizer import tensorize
+from audition.errors import InputError, PlatformError
+from audition.gates.classifier import Exchange, load_classifier
+from audition.gates.judge import load_judge
+from audition.gates.m_eval import MEval
+from audition.gates.safety import score_safety
+from audition.gates.scores import Score
+from audition.gates.topics import CHARACTER
+from audition.pipeline.messages import (
+    TOKEN_VARIABLE,
+    BuildJob,
+    DamageFound,
+    DamageJob,
+    Flags,
+    Job,
+    MEvalJob,
+    ProprietyJob,
+    SafetyJob,
+    Scores,
+)
+from audition.serving.client import PredictorClient
+from audition.serving.damage import measure_damage
+
+log = logging.getLogger("audition.job")
+
+
+def _build(job: BuildJob) -> Manifest:
+    source = Hub(job.hub_endpoint, os.environ.get(TOKEN_VARIABLE)).open(job.repo, job.revision)
+    if source.revision != job.revision:
+        raise InputError(f"{job.repo} changed after it was checked. Redeploy to start again.")
+    out = ArtifactWriter(open_store(job.store), job.prefix)
+    with tempfile.TemporaryDirectory() as scratch:
+        if job.kind == "tensorize":
+            return tensorize(read_reward_model(source), Path(scratch), out)
+        return quantize(read_chat_model(source), job.scheme, kernel_for("auto"), Path(scratch), out)
+
+
+def _fetch_artifact(job: DamageJob, scratch: Path) -> Path:
+    store = open_store(job.store)
+    manifest = stored_manifest(store, job.prefix)
+    if manifest is None:
+        raise PlatformError("The model artifact is damaged. Redeploy to build it again.")
+    if isinstance(store, FolderStore):
+        return Path(store.uri(job.prefix))
+    folder = scratch / "artifact"
+    folder.mkdir()
+    for name, file in manifest.files.items():
+        (folder / name).write_bytes(store.read(job.prefix + name, file.bytes) or b"")
+    return folder
+
+
+def _damage(job: DamageJob) -> DamageFound:
+    try:
+        source = Hub(job.hub_endpoint).open(job.repo, job.revision)
+        checkpoint = read_checkpoint(source) if source.revision == job.revision else None
+    except InputError:
+        checkpoint = None
+    if checkpoint is None:
+        return DamageFound(
+            unmeasured="The source can no longer be read: it has changed, is gone, or needs a "
+            "Hub token, which is kept only until the model is deployed."
+        )
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = Path(temporary)
+        try:
+            damage = measure_damage(checkpoint, _fetch_artifact(job, scratch), scratch)
+        except InputError as error:
+            return DamageFound(unmeasured=f"{error!s:.1000}")
+    return DamageFound(damage=damage)
+
+
+def _m_eval(job: MEvalJob) -> Scores:
+    log.info("loading the judge")
+    m_eval = MEval(load_judge(job.gates, job.endpoint), job.personas, job.gates, log.info)
+    scores = {
+        CHARACTER: m_eval.score_character(PredictorClient(job.url, job.request_seconds).reply)
+    }
+    return Scores(scores | (m_eval.score_other_topics() if job.endpoint.url else {}))
+
+
+def _safety(job: SafetyJob) -> Score:
+    log.info("loading the classifier")
+    ask = PredictorClient(job.url, job.request_seconds).reply
+    classifier = load_classifier(job.gates, job.endpoint)
+    return score_safety(ask, classifier, job.personas, job.answered, job.gates.seed, log.info)
+
+
+def _flag(job: ProprietyJob) -> Flags:
+    classifier = load_classifier(job.gates, job.endpoint)
+    risks = classifier.risks([Exchange(*exchange) for exchange in job.exchanges])
+    return Flags(flagged=[risk > classifier.threshold for risk in risks])
+
+
+def do(job: Job) -> BaseModel:
+    match job:
+        case BuildJob():
+            return _build(job)
+        case DamageJob():
+            return _damage(job)
+        case MEvalJob():
+            return _m_eval(job)
+        case SafetyJob():
+            return _safety(job)
+        case ProprietyJob():
+            return _flag(job)
