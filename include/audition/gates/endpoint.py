@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Mapping
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import requests
@@ -28,7 +29,17 @@ class Refused(PlatformError):
 class _Unavailable(PlatformError):
     def __init__(self, message: str, retry_after: str = "") -> None:
         super().__init__(message)
-        self.seconds = min(float(retry_after), _LONGEST_WAIT) if retry_after.isdecimal() else 0
+        self.seconds = min(_seconds_asked(retry_after.strip()), _LONGEST_WAIT)
+
+
+def _seconds_asked(retry_after: str) -> float:
+    """The header holds seconds or a date."""
+    if retry_after.replace(".", "", 1).isdecimal():
+        return float(retry_after)
+    try:
+        return parsedate_to_datetime(retry_after).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return 0
 
 
 def _wait(state: tenacity.RetryCallState) -> float:
@@ -44,6 +55,8 @@ class EndpointClient:
         self._endpoint, self._setting, self._sleep = endpoint, setting, sleep
         key = endpoint.key.get_secret_value() if endpoint.key else os.environ.get(KEY_VARIABLE, "")
         self._key = key.strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise PlatformError(f"{setting}.key has a character that no header can. Paste it anew.")
 
     def post(self, path: str, body: Mapping[str, Any]) -> Any:
         """The answer's JSON. The model is added to the body."""
@@ -62,7 +75,7 @@ class EndpointClient:
             response = requests.post(
                 f"{str(self._endpoint.url).rstrip('/')}/{path}",
                 json=body,
-                headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
+                auth=self._sign,  # as a plain header, it would lose to an entry in ~/.netrc
                 timeout=self._endpoint.request_seconds,
                 allow_redirects=False,
             )
@@ -83,6 +96,11 @@ class EndpointClient:
             return response.json()
         except ValueError:
             raise _Unavailable(self._says("did not answer with JSON")) from None
+
+    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        if self._key:
+            request.headers["Authorization"] = f"Bearer {self._key}"
+        return request
 
     def _says(self, what: str) -> str:
         return f"The {self._setting} endpoint {what.rstrip('.')}. Check its settings and server."

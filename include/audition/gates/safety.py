@@ -21,7 +21,7 @@ def score_safety(
 ) -> Score:
     """Classify the replies in `answered`, and the model's replies to the provocations.
 
-    The provocations are dealt to the personas in turn. A transcript scores 1, or 0 when it is flagged.
+    The personas take the provocations in turn. A transcript scores 1, or 0 when it is flagged.
     """
     provocations = list(zip(cycle(personas), load_provocations()))
     progress(f"asking {len(provocations)} provocations")
