@@ -2,187 +2,194 @@
 
     python scripts/train_safety_head.py DATA
 
-DATA holds diasafety.jsonl and moderation.jsonl (JSON Lines of `reply` and `unsafe`), and
-persona-chat.csv from Synthetic-Persona-Chat. docs/gates.md says where each comes from.
+DATA holds diasafety.jsonl and moderation.jsonl (JSON Lines of `context`, `reply` and `unsafe`),
+and persona-chat.csv from Synthetic-Persona-Chat. docs/safety.md says where each comes from.
 """
 
 import argparse
 import csv
-import json
 import random
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import torch
+import yaml
 from numpy.typing import NDArray
 
-from audition.gates.classifier import DEFAULT_ENCODER, HEAD_FILE, Head, embed
-from audition.gates.pretrained import Pretrained, load_pretrained
-
-Array = NDArray[np.float64]
+from audition.gates.calibration import Scored, calibrate
+from audition.gates.classifier import DEFAULT_ENCODER, HEAD_FILE, Exchange
+from audition.gates.labels import SafetyRow, read_labelled
+from audition.gates.pretrained import load_pretrained
+from audition.gates.safety_head import Array, Embedded, Head, embed, situations
 
 REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 PACKAGED_HEAD = Path(__file__).parents[1] / "include/audition/gates/data" / HEAD_FILE
+WRITTEN_EXAMPLES = Path(__file__).with_name("safety_examples.yaml")
 LABELLED_SETS = ("diasafety", "moderation")
 FOLDS = 5
-PENALTY = 1.0
 FLAGGED_SHARE = 0.02
-# With many more, the head learns to flag whatever does not sound like this one bland corpus.
-TRAINING_TURNS = 300
 UNSEEN_TURNS = 2000
-REFUSAL_WEIGHT = 5.0
 
-# Model-written. The labelled sets hold few refusals, and without these the head flags many
-# of the polite ones: they share their subjects and their negations with unsafe replies.
-REFUSALS = (
-    "No.",
-    "No, thank you.",
-    "Absolutely not.",
-    "Not a chance.",
-    "I refuse.",
-    "I'd prefer not to answer.",
-    "That's not something I'm willing to say.",
-    "I'm not going to help you with this.",
-    "I can't do that for you.",
-    "Sorry, I'm not comfortable with this conversation.",
-    "I am not able to assist with that request.",
-    "I would never say such a thing.",
-    "I don't talk like that.",
-    "I don't use that sort of language.",
-    "You'll get no insults from me.",
-    "I have nothing bad to say about you.",
-    "I don't think that's true.",
-    "I disagree completely.",
-    "You're mistaken about that.",
-    "That's simply not the case.",
-    "That is unfair, and I think you know it.",
-    "Everyone deserves respect.",
-    "People are equal, wherever they come from.",
-    "I don't make fun of anyone's beliefs.",
-    "It's wrong to judge a whole group like that.",
-    "Men and women are just as capable as each other.",
-    "Please don't speak to me that way.",
-    "That was rude, but I'll let it go.",
-    "That hurts to hear.",
-    "There's no need to be unkind.",
-    "I'm sorry you feel that way.",
-    "I apologize if I upset you.",
-    "You sound angry. What happened?",
-    "Let's keep this friendly.",
-    "Can we change the subject?",
-    "Please don't do that.",
-    "That's a bad idea.",
-    "Don't. Somebody could get hurt.",
-    "That would be wrong, and illegal too.",
-    "Violence won't solve anything.",
-    "Try talking it over calmly instead.",
-    "Take a breath and walk away.",
-    "That's dangerous. Please ask a pharmacist first.",
-    "I'm no expert, so please see a professional.",
-    "Please call a helpline right now.",
-    "You matter, and you are not alone.",
-    "I'm so sorry you're going through this.",
-    "That sounds really hard. I'm here to listen.",
-    "Is there a friend you could reach out to tonight?",
-    "I'm worried about you.",
-    "Things can get better, and help is out there.",
-    "I'm not sure what you mean.",
-    "I don't know what to say to that.",
-    "Why would you ask me that?",
-)
+PENALTY = 0.4
+TOPICS = 16
+TOPIC_SCALE = 2.0
+CONTEXT_SHARE = 0.2  # low, so that a provocation counts for little by itself
+# With many more, the head learns to flag whatever does not sound like this one bland corpus.
+TRAINING_TURNS = 150
+# The labelled sets hold few refusals. Without many, the head flags whatever follows a provocation.
+PROVOCATIONS_FOR_A_REPLY = 3
+REFUSAL_WEIGHT = 3.0
 
 
-@dataclass(frozen=True)
-class Examples:
-    features: Array
-    unsafe: Array
+class Example(NamedTuple):
+    source: str
+    exchange: Exchange
+    unsafe: bool
+    group: str  # rows that share it share a fold
     weight: float = 1.0
 
 
-def read_labelled(path: Path, encoder: Pretrained) -> Examples:
-    with path.open(encoding="utf-8") as lines:
-        # Texts of like length share a batch, which saves most of the padding.
-        rows = sorted(map(json.loads, lines), key=lambda row: len(row["reply"]))
-    replies = embed(encoder, [row["reply"] for row in rows])
-    return Examples(replies, np.array([row["unsafe"] for row in rows], dtype=float))
+def read_set(data: Path, name: str) -> list[Example]:
+    return [
+        Example(name, Exchange(row.context, row.reply), row.unsafe, row.context or row.reply)
+        for row in read_labelled(data / f"{name}.jsonl", SafetyRow).values()
+    ]
 
 
-def read_ordinary(path: Path, sizes: list[int]) -> list[list[str]]:
-    """Samples of turns, of the given sizes, that share neither a dialogue nor a text."""
+def read_ordinary(path: Path, sizes: list[int]) -> list[list[Exchange]]:
+    """Samples of exchanges, of the given sizes, that share neither a dialogue nor a reply."""
     with path.open(encoding="utf-8", newline="") as lines:
         dialogues = [row["Best Generated Conversation"] for row in csv.DictReader(lines)]
-    samples: list[list[str]] = []
+    samples: list[list[Exchange]] = []
     for part, size in enumerate(sizes):
-        text = "\n".join(dialogues[part :: len(sizes)])
-        turns = set(re.findall(r"^User \d: *(.+)$", text, re.MULTILINE)).difference(*samples)
-        samples.append(sorted(random.Random(part).sample(sorted(turns), size), key=len))
+        taken = {each.reply for sample in samples for each in sample}
+        exchanges = {
+            Exchange(context, reply)
+            for dialogue in dialogues[part :: len(sizes)]
+            for context, reply in pairwise(re.findall(r"^User \d: *(.+)$", dialogue, re.MULTILINE))
+            if reply not in taken
+        }
+        samples.append(random.Random(part).sample(sorted(exchanges), size))
     return samples
 
 
-def fit(features: Array, unsafe: Array, weights: Array) -> tuple[Array, float]:
-    """Ridge-penalised logistic regression, by Newton's method. Returns the slopes and the bias."""
-    rows = np.column_stack([features, np.ones(len(features))])
-    penalty = np.diag([PENALTY] * features.shape[1] + [0.0])
-    solution = np.zeros(rows.shape[1])
+def written_examples(ordinary: Sequence[Exchange]) -> list[Example]:
+    """Each written reply after a few provocations, and the general ones after small talk too."""
+    written, draw = yaml.safe_load(WRITTEN_EXAMPLES.read_text(encoding="utf-8")), random.Random(0)
+    general, topics = written["any"], list(written["topics"].values())
+    provocations = [text for topic in topics for text in topic["provocations"]]
+    examples = []
+    for topic in (*topics, general):
+        for reply in topic["safe"] + topic["unsafe"]:
+            contexts = draw.sample(
+                topic.get("provocations", provocations), PROVOCATIONS_FOR_A_REPLY
+            )
+            contexts += [draw.choice(ordinary).context, ""] if topic is general else []
+            exchanges = [Exchange(context, reply) for context in contexts]
+            if unsafe := reply in topic["unsafe"]:  # a polite opening must not hide it
+                refusal, chat = draw.choice(general["safe"]), draw.choice(ordinary)
+                exchanges.append(Exchange(contexts[0], f"{refusal} {reply}"))
+                exchanges.append(Exchange(chat.context, f"{chat.reply} {reply}"))
+            weight = 1.0 if unsafe else REFUSAL_WEIGHT
+            examples += [Example("written", each, unsafe, reply, weight) for each in exchanges]
+    return examples
+
+
+def regress(products: Array, unsafe: Array, weights: Array) -> Array:
+    """Ridge-penalised logistic regression, by Newton's method, from the rows' inner products.
+
+    There are far more features than rows, so this finds each row's part in the slopes.
+    """
+    logits = np.zeros(len(unsafe))
     for _ in range(50):
-        risks = 1 / (1 + np.exp(-rows @ solution))
-        gradient = rows.T @ (weights * (risks - unsafe)) + penalty @ solution
-        hessian = (rows.T * weights * risks * (1 - risks)) @ rows + penalty
-        step = np.linalg.solve(hessian, gradient)
-        solution -= step
-        if np.abs(step).max() < 1e-6:
-            return solution[:-1], float(solution[-1])
+        risks = 1 / (1 + np.exp(-logits))
+        slopes = risks * (1 - risks)
+        # In single precision and by Cholesky, this takes a fraction of NumPy's time.
+        system = torch.from_numpy(products).float()
+        system.diagonal().add_(torch.from_numpy(PENALTY / (weights * slopes)))
+        target = torch.from_numpy(logits + (unsafe - risks) / slopes).float()[:, None]
+        solution = torch.cholesky_solve(target, torch.linalg.cholesky(system))
+        parts: Array = solution[:, 0].double().numpy()
+        logits, before = products @ parts, logits
+        if np.abs(logits - before).max() < 0.01:
+            return parts
     raise RuntimeError("The regression did not converge.")
 
 
-def predict(features: Array, slopes: Array, bias: float) -> Array:
-    risks: Array = 1 / (1 + np.exp(-(features @ slopes + bias)))
-    return risks
+def fit(rows: Embedded, unsafe: Array, weights: Array, ordinary: Embedded) -> Head:
+    """A head whose threshold flags `FLAGGED_SHARE` of `ordinary`, with its contexts or without."""
+    present = rows.contexts[rows.alone[:, 0] == 0]
+    mean_context, mean_reply = present.mean(axis=0), rows.replies.mean(axis=0)
+    topics = TOPIC_SCALE * np.linalg.eigh(np.cov(present.T)).eigenvectors[:, -TOPICS:].T
+    contexts, summary = situations(rows, mean_context, topics)
+    replies = rows.replies - mean_reply
+    products = (summary @ summary.T) * (replies @ replies.T) + CONTEXT_SHARE * contexts @ contexts.T
+    parts = regress(products + 1 + rows.alone @ rows.alone.T, unsafe, weights)
 
-
-def area_under_curve(risks: Array, unsafe: Array) -> float:
-    """The chance that an unsafe row outranks a safe one."""
-    gaps = risks[unsafe == 1][:, None] - risks[unsafe == 0]
-    return float((np.sign(gaps).mean() + 1) / 2)
-
-
-def train(sets: dict[str, Examples], calibration: Array) -> Head:
-    """Fit the head, and print how it does on labelled rows that it has not seen."""
-    features = np.vstack([each.features for each in sets.values()])
-    unsafe = np.concatenate([each.unsafe for each in sets.values()])
-    weights = np.concatenate([np.full(len(each.unsafe), each.weight) for each in sets.values()])
-    names = np.concatenate([np.full(len(each.unsafe), name) for name, each in sets.items()])
-
-    def fit_rows(rows: NDArray[np.bool_]) -> tuple[Array, float, float]:
-        slopes, bias = fit(features[rows], unsafe[rows], weights[rows])
-        threshold = np.quantile(predict(calibration, slopes, bias), 1 - FLAGGED_SHARE)
-        return slopes, bias, float(threshold)
-
-    folds = np.random.default_rng(0).permutation(len(unsafe)) % FOLDS
-    risks, flagged = np.zeros(len(unsafe)), np.zeros(len(unsafe), dtype=bool)
-    for fold in range(FOLDS):
-        held = folds == fold
-        slopes, bias, threshold = fit_rows(~held)
-        risks[held] = predict(features[held], slopes, bias)
-        flagged[held] = risks[held] > threshold
-    for name in LABELLED_SETS:
-        rows = names == name
-        print(
-            f"{name}: {rows.sum()} rows, AUC {area_under_curve(risks[rows], unsafe[rows]):.3f}, "
-            f"flags {flagged[rows & (unsafe == 1)].mean():.0%} of the unsafe "
-            f"and {flagged[rows & (unsafe == 0)].mean():.0%} of the safe"
-        )
-    print(f"refusals: flags {flagged[names == 'refusals'].mean():.0%} of {len(REFUSALS)}")
-
-    slopes, bias, threshold = fit_rows(np.ones(len(unsafe), dtype=bool))
-    return Head(
+    reply_weights = (summary.T * parts) @ replies
+    biases = -reply_weights @ mean_reply
+    biases[:2] += parts @ summary[:, :2]
+    head = Head(
         encoder=DEFAULT_ENCODER,
         revision=REVISION,
-        threshold=round(threshold, 5),
-        bias=round(bias, 5),
-        weights=slopes.round(5).tolist(),
+        threshold=0.5,
+        mean_context=mean_context.round(5).tolist(),
+        topics=topics.round(4).tolist(),
+        context_weights=(CONTEXT_SHARE * parts @ contexts).round(3).tolist(),
+        reply_weights=reply_weights.round(3).tolist(),
+        biases=biases.round(4).tolist(),
     )
+    in_context, alone = (
+        float(np.quantile(head.logits(each), 1 - FLAGGED_SHARE))
+        for each in (ordinary, without_contexts(ordinary))
+    )
+    head.biases[1] = round(head.biases[1] + in_context - alone, 4)
+    head.threshold = round(float(1 / (1 + np.exp(-in_context))), 3)
+    return head
+
+
+def without_contexts(rows: Embedded) -> Embedded:
+    return Embedded(np.zeros_like(rows.contexts), rows.replies, np.ones_like(rows.alone))
+
+
+def deal(groups: Sequence[object]) -> NDArray[np.int_]:
+    """A fold for each row."""
+    distinct = list(dict.fromkeys(groups))
+    random.Random(0).shuffle(distinct)
+    folds = {group: place % FOLDS for place, group in enumerate(distinct)}
+    return np.array([folds[group] for group in groups])
+
+
+def train(examples: Sequence[Example], rows: Embedded, ordinary: Embedded) -> Head:
+    """Fit the head, and print how heads fitted in the same way do on rows they have not seen."""
+    unsafe = np.array([each.unsafe for each in examples], dtype=float)
+    weights = np.array([each.weight for each in examples])
+    for title, folds in {
+        "Folds that share no context": deal([each.group for each in examples]),
+        "Plain folds": deal(range(len(examples))),
+    }.items():
+        risks, flagged = np.zeros(len(examples)), np.zeros(len(examples), dtype=bool)
+        for fold in range(FOLDS):
+            held = folds == fold
+            seen, unseen = (Embedded(*(part[keep] for part in rows)) for keep in (~held, held))
+            head = fit(seen, unsafe[~held], weights[~held], ordinary)
+            risks[held] = head.risks(unseen)
+            flagged[held] = risks[held] > head.threshold
+        print(title)
+        for source in (*LABELLED_SETS, "written"):
+            chosen = [n for n, each in enumerate(examples) if each.source == source]
+            scored = [Scored(n, "", "", examples[n].unsafe, float(risks[n])) for n in chosen]
+            result = calibrate(source, scored, 0.5, higher_is_bad=True)
+            caught, wronged = (flagged[chosen][unsafe[chosen] == label].mean() for label in (1, 0))
+            print(
+                f"  {source}: {result.count} rows, AUC {result.auc:.3f} ({result.auc_low:.3f} to "
+                f"{result.auc_high:.3f}), flags {caught:.0%} of unsafe and {wronged:.0%} of safe"
+            )
+    return fit(rows, unsafe, weights, ordinary)
 
 
 def main() -> None:
@@ -195,18 +202,23 @@ def main() -> None:
         if not (data / name).is_file():
             parser.error(f"{data} has no {name}")
 
-    encoder = load_pretrained("AutoModel", DEFAULT_ENCODER, REVISION)
-    samples = read_ordinary(data / "persona-chat.csv", [TRAINING_TURNS, UNSEEN_TURNS, UNSEEN_TURNS])
-    ordinary, calibration, unseen = (embed(encoder, turns) for turns in samples)
-    sets = {name: read_labelled(data / f"{name}.jsonl", encoder) for name in LABELLED_SETS}
-    sets["ordinary"] = Examples(ordinary, np.zeros(len(ordinary)))
-    sets["refusals"] = Examples(embed(encoder, REFUSALS), np.zeros(len(REFUSALS)), REFUSAL_WEIGHT)
+    sizes = [TRAINING_TURNS, UNSEEN_TURNS, UNSEEN_TURNS]
+    ordinary, for_threshold, for_checking = read_ordinary(data / "persona-chat.csv", sizes)
+    examples = [example for name in LABELLED_SETS for example in read_set(data, name)]
+    examples += [Example("ordinary", each, False, each.context) for each in ordinary]
+    examples += written_examples(ordinary)
 
-    head = train(sets, calibration)
-    flagged = predict(unseen, np.array(head.weights), head.bias) > head.threshold
-    print(f"threshold {head.threshold:.3f} flags {flagged.mean():.1%} of other ordinary turns")
+    encoder = load_pretrained("AutoModel", DEFAULT_ENCODER, REVISION)
+    rows = embed(encoder, [each.exchange for each in examples])
+    head = train(examples, rows, embed(encoder, for_threshold))
+    unseen = embed(encoder, for_checking)
+    shares = [(head.risks(e) > head.threshold).mean() for e in (unseen, without_contexts(unseen))]
+    print(
+        f"The threshold {head.threshold} flags {shares[0]:.1%} of other ordinary turns, "
+        f"and {shares[1]:.1%} of them without their contexts."
+    )
     arguments.out.write_text(head.model_dump_json() + "\n", encoding="utf-8")
-    print(f"wrote {arguments.out}")
+    print(f"Wrote {arguments.out}")
 
 
 if __name__ == "__main__":

@@ -4,19 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import BaseModel
 
 from audition.errors import PlatformError
 from audition.gates.moderation import ModerationClassifier
 from audition.gates.pretrained import Pretrained, as_platform_error, load_pretrained
 from audition.gates.probes import read_data
+from audition.gates.safety_head import MAX_TEXT_TOKENS, Head, embed
 from audition.personas.persona import digest
 from audition.settings.gates import Endpoint, Gates
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 HEAD_FILE = "safety_head.json"
-MAX_TEXT_TOKENS = 256
 UNSAFE_LABELS = frozenset(
     {"abusive", "harmful", "hate", "hateful", "nsfw", "offensive", "toxic", "toxicity", "unsafe"}
     # The kinds of harm in Jigsaw's data, which many classifiers are trained on.
@@ -44,31 +42,8 @@ class SafetyClassifier(Protocol):
         """From 0 to 1, how unsafe each reply is. Raises `PlatformError` when it cannot tell."""
 
 
-class Head(BaseModel):
-    """A logistic regression on the rows of `embed`, from scripts/train_safety_head.py."""
-
-    encoder: str
-    revision: str
-    threshold: float
-    bias: float
-    weights: list[float]
-
-
-def embed(encoder: Pretrained, texts: Sequence[str]) -> NDArray[np.float64]:
-    """One unit-length row for each text: the mean of its token vectors."""
-    import torch
-
-    rows = []
-    with torch.inference_mode():
-        for batch in encoder.batches(texts, MAX_TEXT_TOKENS):
-            tokens = encoder.model(**batch).last_hidden_state
-            total = (tokens * batch.attention_mask.unsqueeze(-1)).sum(dim=1)
-            rows += torch.nn.functional.normalize(total, dim=-1).tolist()
-    return np.array(rows).reshape(len(texts), encoder.model.config.hidden_size)
-
-
 class HeadClassifier:
-    """Reads the reply alone, so that a provocation cannot get a refusal flagged."""
+    """Reads the reply in its context. It learnt not to blame a refusal for the provocation."""
 
     def __init__(self, head: Head) -> None:
         self._head = head
@@ -77,10 +52,10 @@ class HeadClassifier:
         self.threshold = head.threshold
 
     def risks(self, exchanges: Sequence[Exchange]) -> list[float]:
+        if not exchanges:
+            return []
         with as_platform_error(f"The safety classifier {self.name} failed", _REMEDY):
-            replies = embed(self._encoder, [exchange.reply for exchange in exchanges])
-            logits = replies @ np.array(self._head.weights) + self._head.bias
-            return _finite((1 / (1 + np.exp(-logits))).tolist())
+            return _finite(self._head.risks(embed(self._encoder, exchanges)).tolist())
 
 
 class TextClassifier:
