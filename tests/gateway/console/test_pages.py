@@ -11,6 +11,7 @@ from audition.settings import Settings
 from audition.settings.pipeline import Limits
 from audition.submission.flow import Flow
 from audition.submission.formatter import Formatter
+from audition.submission.record import Damage, Quantization, TensorError
 from audition.submission.spec import GenerationParams, Spec, parse_spec
 from tests.support.arena import Ring, score_of
 from tests.support.browser import Visitor
@@ -169,3 +170,19 @@ def test_scores_show_their_kinds_and_earlier_turns_with_the_worst_first(gateway,
         "Entertaining does not gate 10.00 of 10 95%",
     ):
         assert expected in words
+
+
+def test_the_damage_of_quantizing_is_shown_or_why_it_is_not_known(gateway, admit, visit):
+    id_, ada = admit("model", "ada"), visit("ada")
+    sizes = {"scheme": "w4a16", "source_bytes": 4, "bytes": 1, "reused": False}
+    for fields, expected in (
+        ({"worst_tensors": [TensorError(name="<b>", error=0.125)]}, "12.50% <code>&lt;b&gt;"),
+        (
+            {"damage": Damage(mean_kl=0.02, top1_agreement=0.9, tokens=5)},
+            "KL 0.02, top-1 agreement 90",
+        ),
+        ({"unmeasured": "It is too large."}, "not measured. It is too large."),
+    ):
+        with gateway.house.registry.write() as session:
+            submissions.get(session, id_).quantization = Quantization(**sizes, **fields)
+        assert expected in ada.call("GET", f"/submissions/{id_}", 200).text
