@@ -1,5 +1,7 @@
 """Every command, in the order that help lists them."""
 
+from collections.abc import Callable, Sequence
+
 import typer
 
 from audition.cli import (
@@ -7,10 +9,12 @@ from audition.cli import (
     calibrate,
     chat,
     cluster,
+    compare,
     keys,
     lifecycle,
     looking,
     models,
+    personas,
     reports,
     stack,
 )
@@ -23,11 +27,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for panel, commands in {
+_PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "Submissions": (
         lifecycle.submit,
         looking.status,
         looking.logs,
+        compare.compare,
         chat.chat,
         lifecycle.deactivate,
         lifecycle.redeploy,
@@ -36,6 +41,7 @@ for panel, commands in {
     ),
     "The arena": (
         arena.battle,
+        personas.personas,
         arena.leaderboard,
         arena.baseline,
         arena.voters,
@@ -46,7 +52,8 @@ for panel, commands in {
     "The embedded stack": (stack.up, stack.down),
     "A cluster": (cluster.setup, cluster.doctor, cluster.render),
     "One stage, without Airflow": (models.check, models.quantize, models.serve),
-}.items():
+}
+for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 app.add_typer(calibrate.app, name="calibrate", rich_help_panel="One stage, without Airflow")

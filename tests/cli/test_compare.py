@@ -1,0 +1,101 @@
+"""`audition compare`, on the server and as a gateway's client."""
+
+import pytest
+
+from audition.errors import InputError
+from audition.gates.stress import summarize
+from audition.registry import open_registry, runs, submissions
+from audition.settings import Settings
+from audition.submission.status import EvalStatus, Status
+from tests.support.arena import Ring, score_of
+from tests.support.gateway import Gateway
+
+MARKS = [0, 5, 3, 4, 1, 6, 2, 5, 3, 3, 0, 6]
+
+
+@pytest.fixture
+def ring():
+    return Ring(open_registry(Settings()))
+
+
+@pytest.fixture
+def ids(ring):
+    """A torn-down one, a better one, a twin of the first, and one that was never judged."""
+    base, twin, unjudged = (ring.admit("m", owner="ada") for _ in range(3))
+    cool = ring.admit("m", owner="ada", formatter="chatml", generation_params={"temperature": 0.5})
+    ring.judge(base, stay_in_character=score_of(MARKS), safety=score_of([0.5, 0.7]))
+    ring.judge(twin, stay_in_character=score_of(MARKS[:8]))
+    ring.judge(cool, stay_in_character=score_of([m + 3 for m in MARKS]), safety=score_of([0.9, 1]))
+    ring.deactivate(base)
+    with ring.registry.write() as session:
+        submissions.get(session, base).stress = summarize([1, 2, 3], 0)
+        submissions.move(session, submissions.get(session, base), Status.TORNDOWN, "a test")
+    return base, cool, twin, unjudged
+
+
+def test_two_variants(run, ids):
+    base, cool, *_ = ids
+    found = run.json("compare", base, cool)
+    assert found["settings"] == {"formatter": ["pygmalion", "chatml"], "temperature": [1, 0.5]}
+    assert found["notes"] == [f"By intervals that do not overlap, {base} is less safe than {cool}."]
+    shown = " ".join(run("compare", base, cool).stdout.split())
+    assert "torndown 3.17 (0.00 to 6.00) 0.60 (0.50 to 0.70) median 2.00 s, p90 2.80 s" in shown
+    assert f"better than {base}. +3.00 (+3.00 to +3.00) over 12 shared probes of 6" in shown
+
+
+def test_several_variants(run, ids):
+    found = run.json("compare", *ids)
+    assert [each["finding"] for each in found["differences"]] == [
+        *("better", "undecided", "incomparable"),
+        *("worse", "incomparable", "incomparable"),
+    ]
+    many, few, _ = found["notes"]
+    assert many.startswith("3 pairs are compared")
+    assert "shares 8 probes" in few
+    assert "gates.min_probes" in few
+
+
+def test_a_formatter_of_ones_own_is_shown_by_the_template(run, ring):
+    odd = ring.admit("m", formatter={"response_template": "{bot_name}: "})
+    shown = run("compare", ring.admit("m"), odd).stdout
+    assert 'formatter.response_template "{bot_name}:" "{bot_name}: "' in " ".join(shown.split())
+    assert "bot_template" not in shown
+
+
+def test_the_scores_that_stand_are_the_same_everywhere(run, ring, ids):
+    base, cool, *_ = ids
+    for status, found, standing in (
+        (EvalStatus.PENDING, {"stay_in_character": score_of([7])}, (7, 0.95)),
+        (None, {}, (7, 0.95)),  # called off
+        (EvalStatus.ERROR, {"stay_in_character": score_of([8])}, (8, None)),
+    ):
+        ring.judge(cool, status, **found)
+        record, variant = ring.record(cool), run.json("compare", base, cool)["variants"][1]
+        assert (record.stay_in_character, record.safety_score) == standing
+        assert tuple(variant[t] and variant[t]["value"] for t in (runs.CHARACTER, runs.SAFETY)) == (
+            standing
+        )
+    ring.deactivate(cool)
+    ring.redeploy(cool)
+    assert run.json("compare", base, cool)["variants"][1]["stay_in_character"] is None
+
+
+def test_a_client_is_shown_the_same_of_its_own_and_nothing_of_anothers(run, ring, ids, tmp_path):
+    theirs = ring.admit("theirs", owner="bob")
+    with Gateway(Settings()) as gateway:
+        ada = {"AUDITION_URL": gateway.url, "AUDITION_KEY": gateway.key("ada")}
+        ada["AUDITION_HOME"] = str(tmp_path / "laptop")
+        for flags in ((), ("--json",)):
+            assert (
+                run("compare", *ids, *flags, env=ada).stdout == run("compare", *ids, *flags).stdout
+            )
+        with pytest.raises(InputError, match="another developer's"):
+            run("compare", ids[0], theirs, env=ada)
+        for env in (ada, None):
+            for wrong, message in (
+                ([ids[0]] * 2, "Choose 2 to 10 different submissions, not 1"),
+                (range(11), "not 11"),
+                ([ids[0], "nobody_v1"], "no submission 'nobody_v1'"),
+            ):
+                with pytest.raises(InputError, match=message):
+                    run("compare", *wrong, env=env)
