@@ -184,7 +184,7 @@ def _check_yaml(text: str) -> None:
     parents = [_Extent()]
     anchors: dict[str | None, _Extent] = {}
     for event in yaml.parse(text, _Loader):
-        line = event.start_mark.line + 1
+        line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.CollectionEndEvent):
             done = parents.pop()
         elif isinstance(event, yaml.NodeEvent):

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -69,22 +70,59 @@ def describe(error: BaseException) -> str:
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence offering the choice closest to a misspelled word, if any is close."""
-    close = difflib.get_close_matches(word, list(choices), n=1)
-    return f" Did you mean {close[0]}?" if close else ""
+    close = _closest(word, choices)
+    return f" Did you mean {close}?" if close else ""
 
 
-def list_problems(error: "ValidationError", known_keys: Iterable[str] = ()) -> str:
-    """Every problem that pydantic found, one to a line."""
-    return explain_problems(error.errors(include_url=False), known_keys)
+def _closest(word: str, choices: Iterable[str]) -> str | None:
+    folded = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(word[:200].lower(), folded, n=1)
+    return folded[close[0]] if close else None
 
 
-def explain_problems(problems: Sequence[Mapping[str, Any]], known_keys: Iterable[str] = ()) -> str:
+def _advise(location: Sequence[object], known: list[str], synonyms: Mapping[str, str]) -> str:
+    """For a key that is misspelled, or that stands in the wrong place."""
+    *parents, key = map(str, location)
+    key = synonyms.get(key.lower(), key)
+    places = defaultdict(list)
+    for path in known:
+        place, _, name = path.rpartition(".")
+        places[name].append(place)
+    here = ".".join(parents)
+    neighbours = (name for name in places if here in places[name])
+    meant = key if key in places else _closest(key, neighbours) or _closest(key, places)
+    if meant is None:
+        return ""
+    if here in places[meant] or not any("." in path for path in known):
+        return f" Did you mean {meant}?"
+    where = f"under {' or '.join(places[meant])}" if all(places[meant]) else "at the top level"
+    return f" It belongs {where}." if meant == location[-1] else f" Did you mean {meant}, {where}?"
+
+
+def list_problems(
+    error: "ValidationError",
+    known_keys: Iterable[str] = (),
+    synonyms: Mapping[str, str] | None = None,
+) -> str:
+    """Every problem that pydantic found, one to a line.
+
+    A known key may be a path such as `stress.requests`. `synonyms` leads from what other programs
+    call a key to its name here.
+    """
+    return explain_problems(error.errors(include_url=False), known_keys, synonyms)
+
+
+def explain_problems(
+    problems: Sequence[Mapping[str, Any]],
+    known_keys: Iterable[str] = (),
+    synonyms: Mapping[str, str] | None = None,
+) -> str:
     known = list(known_keys)
     lines = []
     for problem in problems[:_MAX_PROBLEMS]:
         where = ".".join(str(part) for part in problem["loc"])
         if problem["type"] == "extra_forbidden":
-            text = "unknown key." + suggest(str(problem["loc"][-1]), known)
+            text = "unknown key." + _advise(problem["loc"], known, synonyms or {})
         elif problem["type"] == "missing":
             text = "is required"
         elif problem["type"] == "value_error":

@@ -71,9 +71,18 @@ def test_what_is_merged_or_left_out_is_said(read):
         (b"PK\x03\x04", "Save its votes as CSV"),
         (b"left,right,winner\n\x81,b,tie", "Save it as UTF-8"),
         (PLAIN + "".join(f"{n},b,tie\n" for n in range(5000)), "over 5000 models"),
+        (PLAIN + "".join(f"{n},-{n},tie\n" for n in range(10_001)), "line 10004: by here it names"),
+        (PLAIN + "," * 10_000_001, "a line of over 10,000,000 bytes"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_mistake_is_named(read, content, message):
     with pytest.raises(InputError, match=re.escape(message)):
         read(content)
+
+
+def test_a_huge_file_is_refused(tmp_path):
+    with (tmp_path / "votes.csv").open("wb") as sparse:
+        sparse.truncate(10**11)
+    with pytest.raises(InputError, match="over 1,000,000,000 bytes"):
+        read_votes(tmp_path / "votes.csv", pytest.fail)

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from audition.repo_names import parse_repo
 from audition.submission.names import MAX_SERVICE_NAME_LENGTH, service_name, submission_id
-from audition.submission.repo import parse_repo
 
 
 @pytest.mark.parametrize(
@@ -40,6 +40,10 @@ def test_every_repo_gets_a_legal_service_name(repo, version):
     [
         (" a/b ", ("a/b", None)),
         ("gpt2", ("gpt2", None)),
+        ("\ufeffa/b/\u200b", ("a/b", None)),
+        ("HTTPS://HuggingFace.co/a/b.git", ("a/b", None)),
+        ("https://huggingface.co/gpt2/tree/main", ("gpt2", "main")),
+        ("https://huggingface.co/a/tree/tree/main", ("a/tree", "main")),
         ("a/b@refs/pr/3", ("a/b", "refs/pr/3")),
         ("https://huggingface.co/a/b/", ("a/b", None)),
         ("https://huggingface.co/a/b?library=transformers", ("a/b", None)),

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -109,3 +111,16 @@ def test_any_chat_fits_with_its_markup_whole(tokens, texts, preset, limit):
     assert tokens.count(text) <= limit
     assert text.endswith("B:")
     assert text.count("<|im_start|>") == text.count("<|im_end|>") + (preset == "chatml")
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.lists(st.integers(1, 40), min_size=1, max_size=8), st.integers(60, 300), st.booleans())
+def test_what_is_kept_of_a_chat_is_its_newest_part(tokens, lengths, limit, by_message):
+    messages = [words(letter, length) for letter, length in zip("abcdefgh", lengths, strict=False)]
+    text = render(chat(messages=messages), Formatter(truncate_by_message=by_message), tokens, limit)
+    assert text.startswith("B's Persona: M\n####\n")
+    kept = re.findall(r"^[BU]: (.+)$", text, re.MULTILINE)
+    assert kept, "the newest message never goes"
+    oldest, *rest = messages[-len(kept) :]
+    assert kept[1:] == rest
+    assert kept[0] == oldest if by_message and rest else oldest.endswith(kept[0])

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -104,3 +105,51 @@ def test_folders_are_refused_unless_allowed(field):
 def test_templates_take_only_their_own_placeholders(template):
     with pytest.raises(InputError, match="bot_template"):
         parse(formatter={"bot_template": template})
+
+
+@pytest.mark.parametrize(
+    ("typed", "clean"),
+    [
+        ({"temperature": " 0.5\xa0", "top_k": "7"}, {"temperature": 0.5, "top_k": 7}),
+        ({"scheme": " FP8", "revision": " ", "formatter": "\t"}, {"scheme": "fp8"}),
+        ({"model_repo": "a/b@v2", "revision": "v2 "}, {"revision": "v2"}),
+        ({"reward_repo": "https://huggingface.co/c/d/tree/v1 "}, {"reward_repo": "c/d@v1"}),
+        ({"top_k": "7", "generation_params": {"top_k": 7}}, {"top_k": 7}),
+        *(({"stopping_words": words}, {}) for words in ("\n", r" \n ", r'"\n"', [r"\n"])),
+        ({"stopping_words": r'"\n", "a, b"'}, {"stopping_words": ["\n", "a, b"]}),
+        ({"formatter": {"bot_template": r"{bot_name}: {message}\n"}}, {}),
+    ],
+)
+def test_fields_as_people_type_them(typed, clean):
+    assert parse(**typed) == parse(**clean)
+
+
+def test_a_backslash_and_an_n_stay_beside_a_real_line_break():
+    template = "Never write \\n.\n{bot_name}:"
+    assert parse(formatter={"response_template": template}).formatter.response_template == template
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"Top-P": 1}, "Did you mean top_p?"),
+        ({"max_new_tokens": 9}, "Did you mean max_output_tokens?"),
+        ({"generation_params": {"formatter": "chatml"}}, "It belongs at the top level."),
+        ({"bot_template": "{message}"}, "It belongs under formatter or reward_formatter."),
+        ({"formatter": {"bot_templte": "{message}"}}, "Did you mean bot_template?"),
+        ({"reward_model": "c/d"}, "Did you mean reward_repo?"),
+        ({"top_k": 1, "generation_params": {"top_k": 2}}, "1 at the top level and 2 under"),
+        ({"temperature": "0,7"}, "not '0,7'"),
+        ({"stopping_words": r"\n, ###"}, "should be a JSON list"),
+        ({"stopping_words": "[\u201c###\u201d]"}, "should be a JSON list"),
+        ({"formatter": {"bot_template": "{{message}}"}}, "write {message}, not '{{message}}'"),
+        ({"formatter": {"response_template": "{ bot_name }:"}}, "write {bot_name}"),
+        ({"formatter": {"response_template": "x" * 4001}}, "at most 4000 characters"),
+        ({"formatter": '{"bot_template": "a", "bot_template": "b"}'}, "'bot_template' twice"),
+        ({"formatter": "{" + " " * 100_000 + "}"}, "at most 100,000 characters"),
+        ({"model_repo": "https://huggingface.co/datasets/a/b"}, "the Hub's datasets"),
+    ],
+)
+def test_a_mistake_is_named(fields, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        parse(**fields)

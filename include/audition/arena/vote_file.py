@@ -16,10 +16,13 @@ from audition.errors import InputError
 from audition.submission.standing import Winner
 
 MAX_MODELS = 5000  # the fit holds several square matrices
+MAX_BYTES = 1_000_000_000
+MAX_LINE_BYTES = 10_000_000  # other columns may hold whole conversations
 
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 50
-_MAX_FIELD_LENGTH = 2**31 - 1  # other columns may hold whole conversations
+_MAX_SPELLINGS = 4 * MAX_MODELS
+_TOO_MANY = f"names over {MAX_MODELS} models, which is too many to rate."
 _COLUMNS = (("left", "right", "winner"), ("modela", "modelb", "winner"))
 _WINNERS = {
     **dict.fromkeys(("left", "modela"), Winner.LEFT),
@@ -39,13 +42,8 @@ class _Header:
 
 
 def read_votes(file: Path, warn: Callable[[str], None]) -> _Tally:
-    try:
-        data = file.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise InputError(f"{file} is a workbook or an archive. Save its votes as CSV.")
-    csv.field_size_limit(_MAX_FIELD_LENGTH)
+    data = _read_bytes(file)
+    csv.field_size_limit(MAX_BYTES)
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         tally = _count(file, data, "utf-16" if utf16 else "utf-8-sig")
@@ -61,8 +59,27 @@ def read_votes(file: Path, warn: Callable[[str], None]) -> _Tally:
     if not tally:
         raise InputError(f"{file} has no votes between two models.")
     if len({name for key in tally for name in key[:2]}) > MAX_MODELS:
-        raise InputError(f"{file} names over {MAX_MODELS} models, which is too many to rate.")
+        raise InputError(f"{file} {_TOO_MANY}")
     return tally
+
+
+def _read_bytes(file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            size = file.stat().st_size  # a pipe's is 0
+            data = b"" if size > MAX_BYTES else stream.read((size or MAX_BYTES) + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+    if max(size, len(data)) > MAX_BYTES:
+        raise InputError(f"{file} is over {MAX_BYTES:,} bytes. Keep only the votes' three columns.")
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1")):
+        raise InputError(f"{file} is a workbook, an archive or Parquet. Save its votes as CSV.")
+    start = 0
+    while len(data) - start > MAX_LINE_BYTES:
+        ends = (data.rfind(end, start, start + MAX_LINE_BYTES + 1) for end in (b"\n", b"\r"))
+        if not (start := max(ends) + 1):
+            raise InputError(f"{file} has a line of over {MAX_LINE_BYTES:,} bytes.")
+    return data
 
 
 def identity(name: str) -> str:
@@ -113,14 +130,19 @@ def _count(file: Path, data: bytes, encoding: str) -> _Tally:
     # Millions of rows have few distinct spellings, so each is interpreted once.
     meanings: dict[tuple[str, str, str], tuple[str, str, Winner]] = {}
     tally: _Tally = Counter()
+    names: set[str] = set()
     line = header.line + 1
     try:
         for row in rows:
             if len(row) != width:
                 row = _fitted(row, width)
             cells = pick(row)
-            if vote := meanings.get(cells) or _vote(row, header):
+            if not (vote := meanings.get(cells)) and (vote := _vote(row, header)):
                 meanings[cells] = vote
+                names.update(vote[:2])
+                if len(names) > _MAX_SPELLINGS:
+                    raise InputError(f"by here it {_TOO_MANY}")
+            if vote:
                 tally[vote] += 1
             line = header.line + rows.line_num + 1
     except csv.Error as error:

@@ -7,7 +7,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -15,13 +15,14 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from audition.errors import InputError, list_problems
+from audition.errors import InputError, list_problems, suggest
 from audition.files import read_text
+from audition.repo_names import is_hub_url, parse_repo, plain_repo
 from audition.settings.arena import Arena, Retirement
 from audition.settings.cluster import Airflow, Cluster
 from audition.settings.gates import Endpoint, Gates, Personas
 from audition.settings.gateway import Gateway
-from audition.settings.group import Group
+from audition.settings.group import Group, tidied
 from audition.settings.pipeline import Capacity, Deadlines, Limits, Serving, Stress
 from audition.settings.sweep import Sweep
 
@@ -68,6 +69,37 @@ class Settings(BaseSettings):
     airflow: Airflow = Airflow()
     cluster: Cluster = Cluster()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, values: Any) -> Any:
+        return tidied(values)
+
+    @field_validator("reward_repo")
+    @classmethod
+    def _check_reward(cls, source: str | None) -> str | None:
+        if source and source.startswith((".", "~")):  # jobs run in other folders
+            raise ValueError("should be a Hub repo or an absolute path")
+        return plain_repo(source) if source and not Path(source).is_absolute() else source
+
+    @field_validator("gates", mode="before")
+    @classmethod
+    def _judges_by_url(cls, gates: Any) -> Any:
+        if not isinstance(gates, dict):
+            return gates
+        urls = {k: v for k, v in gates.items() if isinstance(v, str) and is_hub_url(v)}
+        for key, url in urls.items():
+            urls[key], revision = parse_repo(url)
+            if revision not in (None, "main"):
+                raise ValueError(f"{key} takes no revision. Download it, and give its folder")
+        return gates | urls
+
+    @field_validator("hub_endpoint")
+    @classmethod
+    def _check_endpoint(cls, url: str) -> str:
+        if not re.fullmatch(r"https?://[^\s/]\S*", url.strip()):
+            raise ValueError("should be an address such as https://huggingface.co")
+        return url.strip().rstrip("/")
+
     @field_validator("home")
     @classmethod
     def _absolute(cls, home: Path) -> Path:
@@ -93,18 +125,19 @@ class Settings(BaseSettings):
 
 
 def load_settings() -> Settings:
-    file = Path(os.environ.get("AUDITION_HOME") or "~/.audition").expanduser() / "audition.toml"
+    home = os.environ.get("AUDITION_HOME", "").strip() or "~/.audition"
+    file = Path(home).expanduser() / "audition.toml"
     _refuse_unknown_variables()
     try:
         return Settings(**_read(file))
     except SettingsError as error:
-        raise InputError(f"An AUDITION_ variable is not valid: {error}.") from None
+        raise InputError(
+            f"An AUDITION_ variable is not valid: {error}. Lists and tables are JSON."
+        ) from None
     except ValidationError as error:
-        known = [*Settings.model_fields]
-        known += [key for group in Group.__subclasses__() for key in group.model_fields]
         raise InputError(
             f"The settings in {file} or in AUDITION_ variables are not valid:\n"
-            + list_problems(error, known)
+            + list_problems(error, dict.fromkeys([*Settings.model_fields, *setting_names()]))
         ) from None
 
 
@@ -117,19 +150,29 @@ def setting_names() -> list[str]:
 
 
 def _refuse_unknown_variables() -> None:
-    """Only near misses: Kubernetes and other tools also make variables that start like ours."""
+    """Kubernetes and other tools also make variables that start like ours, but with no `__`."""
     known = [f"AUDITION_{name.replace('.', '__').upper()}" for name in setting_names()]
     for name in os.environ:
-        if name.startswith("AUDITION_") and name not in known:
-            for close in difflib.get_close_matches(name, known, n=1, cutoff=0.92):
-                raise InputError(f"There is no setting {name}. Did you mean {close}?")
+        if not name.startswith("AUDITION_") or name.upper() in known:
+            continue
+        table, nested, _ = name.removeprefix("AUDITION_").lower().partition("__")
+        if nested and table not in Settings.model_fields:
+            raise InputError(f"There is no setting {name}.{suggest(name, known)}")
+        for close in difflib.get_close_matches(name, known, n=1, cutoff=0.92):
+            raise InputError(f"There is no setting {name}. Did you mean {close}?")
 
 
 def _read(file: Path) -> dict[str, Any]:
     try:
         values = tomllib.loads(read_text(file)) if file.exists() else {}
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{file} is not valid TOML: {error}.") from None
+    except ValueError as error:
+        advice = " Text needs straight quotes." if "Invalid value" in str(error) else ""
+        raise InputError(f"{file} is not valid TOML: {error}.{advice}") from None
+    except RecursionError:
+        raise InputError(f"{file} is nested too deeply.") from None
     if "home" in values:
         raise InputError(f"{file} cannot set `home`. Set the variable AUDITION_HOME.")
+    for key in values:
+        if key.startswith("_"):  # pydantic-settings would take it for an option of its own
+            raise InputError(f"{file}: there is no setting {key!r:.80}.")
     return values

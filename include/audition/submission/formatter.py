@@ -1,16 +1,18 @@
 """The templates that turn a chat into a model's input."""
 
-import json
 import re
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from audition.errors import suggest
+from audition.submission.typed import typed_json, with_line_breaks
 
 MAX_TEMPLATE_LENGTH = 4000
 
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_][^{}\s]*)\}")
+# As Jinja and character cards write one. Taken as it stands, the braces would reach the model.
+_MISTYPED = re.compile(r"\{(?:\{\s*+(\w++)\s*+\}|\s++(\w++)\s*+|(\w++)\s++)\}")
 _NAMES = ("bot_name", "user_name")
 _CONTENT = {
     "memory_template": "memory",
@@ -23,13 +25,6 @@ _CONTENT = {
 def fill(template: str, **values: str) -> str:
     """Substitute in one pass. Unlike `str.format`, this evaluates nothing that a stranger wrote."""
     return _PLACEHOLDER.sub(lambda match: values[match[1]], template)
-
-
-def typed_json(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except RecursionError:
-        raise ValueError("is nested too deeply") from None
 
 
 class Formatter(BaseModel):
@@ -62,8 +57,12 @@ class Formatter(BaseModel):
     @field_validator(*_CONTENT, "response_template")
     @classmethod
     def _check_placeholders(cls, template: str, info: ValidationInfo) -> str:
+        template = with_line_breaks(template)
         content = _CONTENT.get(info.field_name or "")
         allowed = (*_NAMES, content) if content else _NAMES
+        for mistyped in _MISTYPED.finditer(template):
+            if (name := "".join(mistyped.groups(""))) in allowed:
+                raise ValueError(f"write {{{name}}}, not {mistyped[0]!r:.40}")
         used = _PLACEHOLDER.findall(template)
         for name in used:
             if name not in allowed:

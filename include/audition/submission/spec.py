@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -16,12 +17,16 @@ from pydantic import (
 )
 
 from audition.errors import InputError, list_problems
+from audition.repo_names import check_revision, parse_repo, plain_repo
 from audition.settings.pipeline import Limits
-from audition.submission.formatter import MAX_TEMPLATE_LENGTH, Formatter, typed_json
-from audition.submission.repo import check_revision, is_folder, parse_repo
+from audition.submission.formatter import Formatter
+from audition.submission.repo import is_folder
+from audition.submission.typed import typed_words, with_line_breaks
 
 Scheme = Literal["w8a16", "fp8", "w4a16"]
-StoppingWord = Annotated[str, StringConstraints(min_length=1, max_length=100)]
+StoppingWord = Annotated[
+    str, StringConstraints(min_length=1, max_length=100), AfterValidator(with_line_breaks)
+]
 
 
 class GenerationParams(BaseModel):
@@ -64,18 +69,7 @@ class GenerationParams(BaseModel):
     @field_validator("stopping_words", mode="before")
     @classmethod
     def _text_is_a_list(cls, value: Any) -> Any:
-        """A form has only a text field, which holds a JSON list or a single word."""
-        if not isinstance(value, str):
-            return value
-        if len(value) > MAX_TEMPLATE_LENGTH:
-            raise ValueError(f"should be at most {MAX_TEMPLATE_LENGTH} characters")
-        if re.match(r'\s*\[\s*["\]]', value):
-            return typed_json(value)
-        if re.fullmatch(r"\s*\[.*[,'\\].*\]\s*", value, re.DOTALL):
-            raise ValueError(
-                r"""should be a JSON list. In a shell: 'stopping_words=["\n", "###"]'"""
-            )
-        return [value.replace("\\n", "\n")]
+        return typed_words(value) if isinstance(value, str) else value
 
     @field_validator("max_input_tokens", "best_of", "max_output_tokens")
     @classmethod
@@ -126,10 +120,14 @@ class Spec(BaseModel):
             if not info.context["folders"]:
                 raise ValueError("must be a Hub repo: only the embedded CLI takes local folders")
             return source
-        repo, revision = parse_repo(source)
-        if revision and info.field_name == "model_repo":
+        if info.field_name == "model_repo" and (revision := parse_repo(source)[1]):
             raise ValueError(f"names the revision {revision}, but `revision` names another")
-        return f"{repo}@{revision}" if revision else repo
+        return plain_repo(source)
+
+    @field_validator("scheme", mode="before")
+    @classmethod
+    def _in_any_case(cls, scheme: Any) -> Any:
+        return scheme.lower() if isinstance(scheme, str) else scheme
 
     @field_validator("model_name")
     @classmethod
@@ -144,23 +142,61 @@ class Spec(BaseModel):
         return revision and check_revision(revision.strip())
 
 
+_KEYS = [
+    *Spec.model_fields,
+    *GenerationParams.model_fields,
+    *(f"generation_params.{key}" for key in GenerationParams.model_fields),
+    *(f"{at}.{key}" for at in ("formatter", "reward_formatter") for key in Formatter.model_fields),
+]
+# What transformers, OpenAI and vLLM call them, where the nearest spelling would mislead.
+_SYNONYMS = {
+    **dict.fromkeys(("max_tokens", "max_new_tokens", "max_length"), "max_output_tokens"),
+    **dict.fromkeys(("min_tokens", "min_new_tokens"), "min_output_tokens"),
+    **dict.fromkeys(("stop", "stop_strings", "stop_sequences"), "stopping_words"),
+    **dict.fromkeys(("n", "num_return_sequences"), "best_of"),
+    **dict.fromkeys(("model", "model_id", "repo", "repo_id"), "model_repo"),
+    "model_revision": "revision",
+    "name": "model_name",
+    "quantization": "scheme",
+    "reward_model": "reward_repo",
+    "temp": "temperature",
+}
+
+
 def _filled(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if value is not None and value != ""}
+    filled = {}
+    for key, value in fields.items():
+        if isinstance(value, str):  # a line break is a stopping word, and not a stray space
+            value = value.strip(" " if key == "stopping_words" else None)
+        if value is not None and value != "":
+            filled[key] = value
+    return filled
 
 
 def parse_spec(fields: Mapping[str, Any], limits: Limits, *, folders: bool = False) -> Spec:
     """Validate a submission, reporting all of its problems at once.
 
-    Generation parameters may stand at the top level, where they win, or in `generation_params`.
-    Null and blank fields take their defaults, as a form sends them.
+    Generation parameters may stand at the top level or in `generation_params`. Null and blank
+    fields take their defaults, as a form sends them. A record stands for what it says was
+    submitted.
     """
-    given = _filled(fields)
+    from audition.submission.pasted import without_results  # a record is made of our types
+
+    given, problems = _filled(without_results(fields)), []
     flat = {key: given.pop(key) for key in GenerationParams.model_fields if key in given}
-    nested = given.get("generation_params", {})
-    if isinstance(nested, Mapping):
-        given["generation_params"] = _filled(nested) | flat
+    if isinstance(nested := given.get("generation_params", {}), Mapping):
+        nested = _filled(nested)
+        given["generation_params"] = nested | flat
+        problems += [
+            f"  {key}: is {flat[key]!s:.20} at the top level and {nested[key]!s:.20} under "
+            "generation_params. Keep one"
+            for key in flat
+            if key in nested and str(nested[key]) != str(flat[key])
+        ]
     try:
-        return Spec.model_validate(given, context={"limits": limits, "folders": folders})
+        spec = Spec.model_validate(given, context={"limits": limits, "folders": folders})
     except ValidationError as error:
-        known = [*Spec.model_fields, *GenerationParams.model_fields, *Formatter.model_fields]
-        raise InputError(f"The submission is not valid:\n{list_problems(error, known)}") from None
+        problems.append(list_problems(error, _KEYS, _SYNONYMS))
+    if problems:
+        raise InputError("\n".join(["The submission is not valid:", *problems]))
+    return spec

@@ -37,7 +37,7 @@ def _generation_params() -> dict[str, Param]:
         default, kinds, description = schema["default"], [schema["type"]], schema["description"]
         if schema["type"] == "array":  # the UI's list field cannot hold a newline
             default, kinds = json.dumps(default), ["string", "array"]
-            description += " A JSON list."
+            description += " A JSON list, or one word."
         params[name] = Param(
             default,
             type=[*kinds, "null"],
@@ -50,7 +50,7 @@ def _generation_params() -> dict[str, Param]:
 
 def submission_params() -> dict[str, Any]:
     return {
-        "model_repo": _text("Model", "Required. A Hugging Face repo, such as owner/name."),
+        "model_repo": _text("Model", "Required. A Hugging Face repo, as owner/name or its URL."),
         "revision": _text("Revision", "A branch, tag or commit. Blank: the main branch."),
         "reward_repo": _text("Reward model", "A sequence classifier. Blank: the default one."),
         "model_name": _text("Name", "Shown in place of the submission's id."),
