@@ -1,5 +1,6 @@
 """Commands that change a submission, and follow its run to the end."""
 
+import math
 import time
 from typing import Annotated
 
@@ -7,14 +8,16 @@ import typer
 
 from audition.cli import options
 from audition.cli.backends import Run, Submissions
-from audition.cli.output import Exit, err, say, show_line, show_record
-from audition.cli.source import fields_from
+from audition.cli.output import Exit, err, out, say, show_json, show_line, show_record
+from audition.cli.source import Source
+from audition.cli.variants import start_all
 from audition.errors import PlatformError
 from audition.submission.flow import Flow
 from audition.submission.record import Record
 from audition.submission.status import EvalStatus, Status
 
 POLL_SECONDS = 1.0
+_RUNS_PER_POLL = 3  # more are polled less often, to stay within a gateway's rate limit
 
 
 def submit(
@@ -27,8 +30,8 @@ def submit(
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Do not follow the run.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Submit a model, and follow it to its verdict. Starts the stack if need be."""
-    fields = fields_from(
+    """Submit a model or a file's list, and follow to the verdict. Starts the stack if need be."""
+    given = Source(
         source,
         assignments,
         reward_repo=reward_repo,
@@ -37,11 +40,19 @@ def submit(
         scheme=scheme,
     )
     backend = options.submissions()
-    run = backend.submit(backend.parse(fields))
-    if no_wait:
-        show_record(backend.record(run.submission_id), as_json)
+    if given.is_list:
+        runs = start_all(backend, given)
     else:
-        _exit_by_verdict(_follow(backend, run, as_json))
+        runs = [backend.submit(backend.parse(given.fields(given.entries[0])))]
+    if not no_wait:
+        _follow_logs(backend, runs)
+    records = [backend.record(run.submission_id) for run in runs]
+    if given.is_list:
+        _show_variants(records, as_json)
+    else:
+        show_record(records[0], as_json)
+    if not no_wait:
+        _exit_by_verdict(*records)
 
 
 def redeploy(submission: options.Id, as_json: options.Json = False) -> None:
@@ -86,22 +97,44 @@ def teardown(submission: options.Id, as_json: options.Json = False) -> None:
 
 
 def _follow(backend: Submissions, run: Run, as_json: bool) -> Record:
-    seen, running = run.logged_before, True
-    try:
-        while running:
-            running = run.is_running()
-            for line in backend.log(run.submission_id, seen):
-                show_line(line, err)
-                seen = line.number
-            time.sleep(POLL_SECONDS if running else 0)
-    except (KeyboardInterrupt, PlatformError):
-        say(f"No longer following. `audition logs {run.submission_id} -f` picks it up again.")
-        raise
+    _follow_logs(backend, [run])
     record = backend.record(run.submission_id)
     show_record(record, as_json)
     return record
 
 
-def _exit_by_verdict(record: Record) -> None:
-    if not record.admitted:
-        raise typer.Exit(Exit.REJECTED if record.status is Status.REJECTED else Exit.FAILED)
+def _follow_logs(backend: Submissions, runs: list[Run]) -> None:
+    seen = {run: run.logged_before for run in runs}  # of those that have yet to end
+    try:
+        while seen:
+            for run in list(seen):
+                running = run.is_running()  # first, so that no line before its end is missed
+                whose = f"[{run.submission_id}] " if len(runs) > 1 else ""
+                for line in backend.log(run.submission_id, seen[run]):
+                    show_line(line.model_copy(update={"entry": whose + line.entry}), err)
+                    seen[run] = line.number
+                if not running:
+                    del seen[run]
+            time.sleep(POLL_SECONDS * math.ceil(len(seen) / _RUNS_PER_POLL))
+    except (KeyboardInterrupt, PlatformError):
+        for run in seen:
+            say(f"No longer following. `audition logs {run.submission_id} -f` picks it up again.")
+        raise
+
+
+def _show_variants(records: list[Record], as_json: bool) -> None:
+    if as_json:
+        show_json([record.model_dump(mode="json") for record in records])
+    else:
+        for record in records:
+            show_record(record, as_json=False)
+            out.print()
+    ids = [record.submission_id for record in records if record.status is not Status.FAILED]
+    if len(ids) > 1:
+        (err if as_json else out).print(f"audition compare {' '.join(ids)}", soft_wrap=True)
+
+
+def _exit_by_verdict(*records: Record) -> None:
+    """A failure outranks a rejection, which is at least a verdict."""
+    if ends := {record.status for record in records if not record.admitted}:
+        raise typer.Exit(Exit.REJECTED if ends == {Status.REJECTED} else Exit.FAILED)

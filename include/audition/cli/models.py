@@ -10,9 +10,12 @@ import typer
 
 from audition.cli import options
 from audition.cli.output import out, printable, say, show_fields, show_json, show_progress
-from audition.cli.source import fields_from, spec_from
+from audition.cli.source import Source, spec_from
+from audition.cli.variants import check_all
 from audition.errors import InputError
 from audition.settings import load_settings
+from audition.submission.record import Preflight
+from audition.submission.spec import Spec
 
 
 def check(
@@ -23,13 +26,24 @@ def check(
     as_json: options.Json = False,
 ) -> None:
     """Run preflight alone, and show the prompt that the model would be given."""
-    fields = fields_from(source, assignments, reward_repo=reward_repo, formatter=formatter)
+    given = Source(source, assignments, reward_repo=reward_repo, formatter=formatter)
     backend = options.submissions()
-    spec = backend.parse(fields)
-    found = backend.check(spec)
-    if as_json:
-        show_json(found.model_dump(mode="json"))
-        return
+    if not given.is_list:
+        spec = backend.parse(given.fields(given.entries[0]))
+        found = backend.check(spec)
+        if as_json:
+            show_json(found.model_dump(mode="json"))
+        else:
+            _show_preflight(spec, found)
+    elif as_json:
+        show_json([each.found.model_dump(mode="json") for each in check_all(backend, given)])
+    else:
+        for label, spec, found in check_all(backend, given):
+            out.rule(printable(label))
+            _show_preflight(spec, found)
+
+
+def _show_preflight(spec: Spec, found: Preflight) -> None:
     show_fields(
         [
             ("Model", spec.model_repo),

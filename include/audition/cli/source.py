@@ -1,73 +1,112 @@
-"""Turning SOURCE and its flags into a submission."""
+"""Turning SOURCE and its flags into the fields of one submission, or of a list of them."""
 
-# ruff: noqa: PTH111, PTH112, PTH113 (pathlib raises on text that cannot be a path; os.path says no)
+# ruff: noqa: PTH110, PTH111, PTH112 (pathlib raises on text that cannot be a path; os.path says no)
 
-import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from audition.documents import read_document
 from audition.errors import InputError
+from audition.repo_names import is_hub_url
 from audition.settings import Settings
 from audition.submission.spec import GenerationParams, Spec, parse_spec
+from audition.submission.typed import typed_json
+
+MAX_ENTRIES = 100
 
 _FILE_SUFFIXES = (".json", ".yaml", ".yml")
+_SOURCES = ("model_repo", "reward_repo")
+
+
+class Source:
+    """Flags win over a submission file's own fields, in each of its entries."""
+
+    def __init__(self, text: str, assignments: list[str] | None, **flags: str | None) -> None:
+        self.name = text
+        self._assigned = dict(map(_assignment, assignments or ()))
+        self._flags = _with_folders({k: v for k, v in flags.items() if v is not None}, Path.cwd())
+        file = _file_named(text)
+        self._folder = file.resolve().parent if file else Path.cwd()
+        document = _read(file) if file else {"model_repo": text}
+        self.is_list = isinstance(document, list)
+        self.entries: list[object] = document if isinstance(document, list) else [document]
+
+    def fields(self, entry: object) -> dict[str, Any]:
+        if isinstance(entry, str):
+            entry = {"model_repo": entry}
+        if not isinstance(entry, dict):
+            raise InputError("It should be a submission, with a model_repo.")
+        own = {key: value for key, value in entry.items() if key not in self._flags}
+        fields = _with_folders(own, self._folder) | self._flags
+        if self._assigned:
+            for key in self._assigned.keys() & GenerationParams.model_fields:
+                fields.pop(key, None)
+            if isinstance(nested := fields.get("generation_params") or {}, dict):
+                fields["generation_params"] = nested | self._assigned
+        return fields
+
+    def label(self, index: int) -> str:
+        """How messages name an entry."""
+        entry = self.entries[index]
+        name = entry.get("model_name") if isinstance(entry, dict) else None
+        return f"Entry {index + 1}" + (f" ({name:.40})" if name and isinstance(name, str) else "")
 
 
 def spec_from(
-    source: str, settings: Settings, assignments: list[str] | None = None, **flags: str | None
+    text: str, settings: Settings, assignments: list[str] | None = None, **flags: str | None
 ) -> Spec:
-    """For the commands that do their work on this machine."""
-    fields = fields_from(source, assignments, **flags)
+    """For the commands that do their work on this machine, and on one model."""
+    source = Source(text, assignments, **flags)
+    if len(source.entries) > 1:
+        raise InputError(f"{text} holds a list, which only `submit` and `check` take.")
+    fields = source.fields(source.entries[0])
     return parse_spec(fields, settings.limits, folders=settings.mode == "embedded")
 
 
-def fields_from(source: str, assignments: list[str] | None, **flags: str | None) -> dict[str, Any]:
-    """Flags win over a submission file's own fields."""
-    path = Path(os.path.expanduser(source))
-    if os.path.isfile(path) or (path.suffix.lower() in _FILE_SUFFIXES and not os.path.isdir(path)):
-        fields = _read_file(path)
-    else:
-        fields = {"model_repo": _folder_or_repo(source, Path.cwd())}
-    fields |= {name: value for name, value in flags.items() if value is not None}
-    if reward := flags.get("reward_repo"):
-        fields["reward_repo"] = _folder_or_repo(reward, Path.cwd())
-    nested = fields.get("generation_params") or {}
-    if assigned := dict(map(_assignment, assignments or ())):
-        fields = {
-            k: v
-            for k, v in fields.items()
-            if k not in assigned.keys() & GenerationParams.model_fields
-        }
-        fields["generation_params"] = nested | assigned if isinstance(nested, dict) else nested
-    return fields
+def _file_named(text: str) -> Path | None:
+    for name in (_expanded(text), _expanded(text.strip())):
+        if os.path.exists(name) and not os.path.isdir(name):
+            return Path(name)
+    named_like_one = name.lower().endswith(_FILE_SUFFIXES) and "\0" not in name
+    return Path(name) if named_like_one and not (os.path.isdir(name) or is_hub_url(text)) else None
+
+
+def _read(file: Path) -> object:
+    document = read_document(file)
+    if not (document and isinstance(document, dict | list)):
+        raise InputError(f"{file} should hold a submission with a model_repo, or a list of them.")
+    if isinstance(document, list) and len(document) > MAX_ENTRIES:
+        raise InputError(f"{file} lists {len(document)} submissions. The most is {MAX_ENTRIES}.")
+    return document
+
+
+def _with_folders(fields: dict[str, Any], base: Path) -> dict[str, Any]:
+    named = [key for key in _SOURCES if isinstance(fields.get(key), str)]
+    return fields | {key: _folder_or_repo(fields[key].strip(), base) for key in named}
 
 
 def _folder_or_repo(text: str, base: Path) -> str:
-    path = base / os.path.expanduser(text.strip())
-    if text.strip() and os.path.isdir(path):
+    path = base / _expanded(text)
+    if text and os.path.isdir(path):
         return str(path.resolve())
     if text.startswith((".", "/", "~")):
-        raise InputError(f"There is no folder {text}.")
+        raise InputError(f"There is no folder {text:.200}.")
     return text
 
 
-def _assignment(text: str) -> tuple[str, Any]:
+def _expanded(text: str) -> str:
+    with suppress(ValueError):
+        return os.path.expanduser(text)
+    return text
+
+
+def _assignment(text: str) -> tuple[str, object]:
     key, equals, value = text.partition("=")
-    if not equals:
+    if not (equals and key.strip() and value):
         raise InputError(f"--set takes KEY=VALUE, such as temperature=0.8, not {text!r:.80}.")
-    try:
-        return key.strip(), json.loads(value)
-    except ValueError:
-        return key.strip(), value
-
-
-def _read_file(path: Path) -> dict[str, Any]:
-    fields = read_document(path)
-    if not isinstance(fields, dict):
-        raise InputError(f"{path} should hold one submission, with a model_repo.")
-    for key in ("model_repo", "reward_repo"):
-        if isinstance(fields.get(key), str):
-            fields[key] = _folder_or_repo(fields[key], path.resolve().parent)
-    return fields
+    if value.strip():
+        with suppress(ValueError):
+            return key.strip(), typed_json(value)
+    return key.strip(), value

@@ -1,0 +1,71 @@
+"""A submission file's list: all of it is checked before any of it starts."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from audition.cli.backends import Run, Submissions
+from audition.cli.output import say
+from audition.cli.source import Source
+from audition.errors import AuditionError, InputError, error_for
+from audition.submission.record import Preflight
+from audition.submission.spec import Spec
+
+
+class Variant(NamedTuple):
+    label: str
+    spec: Spec
+    found: Preflight
+
+
+def check_all(backend: Submissions, source: Source) -> list[Variant]:
+    """Every entry with its preflight, or one error that names each entry's problems."""
+    variants = []
+    refused = defaultdict(list)  # by message, since entries that share a mistake are common
+    for index, entry in enumerate(source.entries):
+        try:
+            spec = backend.parse(source.fields(entry))
+            variants.append(Variant(source.label(index), spec, backend.check(spec)))
+        except InputError as error:
+            refused[str(error)].append(source.label(index))
+    if refused:
+        total = len(source.entries)
+        lines = [f"{source.name}: {total - len(variants)} of {total} refused, so nothing starts."]
+        for message, labels in refused.items():
+            whose = "Every entry" if len(labels) == total > 1 else ", ".join(labels)
+            lines.append(f"{whose}: {message}")
+        raise InputError("\n".join(lines))
+    _warn_of_twins(variants)
+    return variants
+
+
+def start_all(backend: Submissions, source: Source) -> list[Run]:
+    runs: list[Run] = []
+    variants = check_all(backend, source)
+    for label, spec, _ in variants:
+        try:
+            runs.append(backend.submit(spec))
+        except AuditionError as error:
+            message = f"{label} did not start: {error}\n{_what_started(runs)}"
+            raise error_for(error.fault, message) from None
+        except KeyboardInterrupt:
+            say(f"Interrupted at {label}, which `audition status` lists if it started.")
+            say(_what_started(runs))
+            raise
+        say(f"{label} is {runs[-1].submission_id}")
+    return runs
+
+
+def _what_started(runs: list[Run]) -> str:
+    if not runs:
+        return "No other entry was started."
+    ids = ", ".join(run.submission_id for run in runs)
+    return f"Those before it had started, and carry on: {ids}. None after it was started."
+
+
+def _warn_of_twins(variants: list[Variant]) -> None:
+    """As when a flag overrides the one setting that told them apart."""
+    first: dict[Spec, str] = {}
+    for label, spec, _ in variants:
+        twin = first.setdefault(spec.model_copy(update={"model_name": None}), label)
+        if twin != label:
+            say(f"Warning: {label} has the same settings as {twin}.", "yellow")
