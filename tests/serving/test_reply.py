@@ -1,9 +1,16 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.serving.reply import Reply
 from audition.submission.spec import GenerationParams
+
+
+@pytest.fixture(scope="module")
+def tokenizer(zoo):
+    return ChatTokenizer(FolderSource(zoo / "llama"))
 
 
 @pytest.mark.parametrize(
@@ -20,10 +27,28 @@ from audition.submission.spec import GenerationParams
         ("1🙂", {"max_output_tokens": 3}, "1"),
     ],
 )
-def test_where_a_reply_ends(zoo, text, params, expected):
-    tokenizer = ChatTokenizer(FolderSource(zoo / "llama"))
+def test_where_a_reply_ends(tokenizer, text, params, expected):
     reply = Reply(tokenizer, GenerationParams(**params))
     tokens = iter(tokenizer.encode(text)[1:])
     while not reply.finished:
         reply.append(next(tokens))
     assert reply.sample.text == expected
+
+
+def texts(**sizes):
+    """Few characters, so that words recur and overlap. Some take several tokens."""
+    return st.text("the #\né🙂", **sizes)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(texts(max_size=15), st.lists(texts(min_size=1, max_size=3), max_size=3))
+def test_a_reply_ends_at_a_stopping_word_and_holds_none(tokenizer, text, words):
+    reply = Reply(tokenizer, GenerationParams(stopping_words=words))
+    for token in tokenizer.encode(text)[1:]:
+        if not reply.finished:
+            reply.append(token)
+    said = reply.sample.text
+    assert text.startswith(said)
+    assert not any(word in said for word in words)
+    assert reply.finished == any(word in text for word in words)
+    assert text[len(said) :].startswith(tuple(words)) if reply.finished else said == text
