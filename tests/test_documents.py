@@ -33,6 +33,7 @@ def test_a_merge_may_be_overridden_and_merged_again():
         ("YAML", "a: 'open\nb: 1\n", "from line 1"),
         ("YAML", "a: 1\nb: \x00", "line 2: it holds a control character"),
         ("YAML", "a: !!python/name:os.system", "is a tag"),
+        ("YAML", "a: 1\nb:\xa02\nc: 3", "Line 2 has a no-break space"),
         ("YAML", "a: 1\n---\na: 2", "several documents"),
         ("YAML", "&a [*a]", "*a names no &anchor"),
         ("YAML", LAUGHS, "more than 100,000 values"),
@@ -61,3 +62,12 @@ def test_the_size_limit_can_be_raised(tmp_path):
     with pytest.raises(InputError, match="over 1,000,000 bytes"):
         read_document(file)
     assert read_document(file, max_bytes=2_000_000) == "x" * 1_000_000
+
+
+def test_a_code_fence_is_passed_over_and_lines_keep_their_numbers(tmp_path):
+    file = tmp_path / "pasted.yaml"
+    file.write_text("\n```yaml\na: 1\n```\n")
+    assert read_document(file) == {"a": "1"}
+    file.write_text("\n```yaml\na: 1\na: 2\n```\n")
+    with pytest.raises(InputError, match="line 4"):
+        read_document(file)

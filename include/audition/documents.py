@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal
 import yaml
 
 from audition.errors import InputError
-from audition.files import MAX_USER_FILE_BYTES, read_text
+from audition.files import MAX_USER_FILE_BYTES, point_out_odd_space, read_text
 
 if TYPE_CHECKING or not yaml.__with_libyaml__:
     from yaml import SafeLoader
@@ -46,7 +46,8 @@ def parse_document(text: str, name: str, syntax: Syntax = "YAML") -> object:
         return _parse_json(text) if syntax == "JSON" else _parse_yaml(text)
     except _Problem as problem:
         where = f" at line {problem.line}" if problem.line else ""
-        raise InputError(f"{name} is not valid {syntax}{where}: {problem}.") from None
+        advice = point_out_odd_space(text)
+        raise InputError(f"{name} is not valid {syntax}{where}: {problem}.{advice}") from None
 
 
 class _Problem(Exception):

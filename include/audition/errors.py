@@ -80,10 +80,15 @@ def _closest(word: str, choices: Iterable[str]) -> str | None:
     return folded[close[0]] if close else None
 
 
+def _visible(part: object) -> str:
+    text = str(part)
+    return text if text.isprintable() and text == text.strip() else repr(text)
+
+
 def _advise(location: Sequence[object], known: list[str], synonyms: Mapping[str, str]) -> str:
     """For a key that is misspelled, or that stands in the wrong place."""
     *parents, key = map(str, location)
-    key = synonyms.get(key.lower(), key)
+    key = synonyms.get(key.lower(), key.rpartition(".")[2])
     places = defaultdict(list)
     for path in known:
         place, _, name = path.rpartition(".")
@@ -120,7 +125,7 @@ def explain_problems(
     known = list(known_keys)
     lines = []
     for problem in problems[:_MAX_PROBLEMS]:
-        where = ".".join(str(part) for part in problem["loc"])
+        where = ".".join(map(_visible, problem["loc"]))
         if problem["type"] == "extra_forbidden":
             text = "unknown key." + _advise(problem["loc"], known, synonyms or {})
         elif problem["type"] == "missing":

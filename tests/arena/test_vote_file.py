@@ -25,6 +25,7 @@ def read(tmp_path):
     [
         PLAIN,
         PLAIN.encode("utf-8-sig"),
+        f"```csv\n{PLAIN}```\n",
         PLAIN.replace(",", "\t").encode("utf-16"),
         "sep=;\r\n" + PLAIN.replace(",", ";").replace("\n", "\r\n"),
         PLAIN.replace("\n", "\r"),
@@ -35,7 +36,7 @@ def read(tmp_path):
         'id,Winner,model_b,Model A,chat\n1,model_a,Café,GPT 4,"two,\nlines"\n'
         f"2,tie (bothbad),GPT 4,Café,{'x' * 200_000}\n3,model_b,Café,GPT 4\n",
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_files_as_people_save_them(read, content):
     assert read(content) == TALLY

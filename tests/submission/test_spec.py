@@ -112,6 +112,7 @@ def test_templates_take_only_their_own_placeholders(template):
     [
         ({"temperature": " 0.5\xa0", "top_k": "7"}, {"temperature": 0.5, "top_k": 7}),
         ({"scheme": " FP8", "revision": " ", "formatter": "\t"}, {"scheme": "fp8"}),
+        ({"model_name": "Cafe\u0301"}, {"model_name": "Caf\xe9"}),
         ({"model_repo": "a/b@v2", "revision": "v2 "}, {"revision": "v2"}),
         ({"reward_repo": "https://huggingface.co/c/d/tree/v1 "}, {"reward_repo": "c/d@v1"}),
         ({"top_k": "7", "generation_params": {"top_k": 7}}, {"top_k": 7}),
@@ -133,6 +134,7 @@ def test_a_backslash_and_an_n_stay_beside_a_real_line_break():
     ("fields", "message"),
     [
         ({"Top-P": 1}, "Did you mean top_p?"),
+        ({"top_p ": 1}, "'top_p ': unknown key. Did you mean top_p?"),
         ({"max_new_tokens": 9}, "Did you mean max_output_tokens?"),
         ({"generation_params": {"formatter": "chatml"}}, "It belongs at the top level."),
         ({"bot_template": "{message}"}, "It belongs under formatter or reward_formatter."),

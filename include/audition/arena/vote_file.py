@@ -161,11 +161,11 @@ def _fitted(row: list[str], width: int) -> list[str]:
 
 
 def _vote(row: list[str], header: _Header) -> tuple[str, str, Winner] | None:
-    """None for a blank row, and for the header again, as in files that were joined."""
+    """None for a blank row, a code fence, and the header again, as in files that were joined."""
     left, right, label = (_tidy(row[column]) for column in header.columns)
     if left and right and (winner := _WINNERS.get(_word(label))):
         return left, right, winner
-    if not "".join(row).strip() or [_word(cell) for cell in row] == header.words:
+    if "".join(row).strip() in ("", "```") or [_word(cell) for cell in row] == header.words:
         return None
     if not (left and right):
         raise InputError(f"the {'right' if left else 'left'} model's name is missing.")

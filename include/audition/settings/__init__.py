@@ -16,7 +16,7 @@ from pydantic_settings import (
 )
 
 from audition.errors import InputError, list_problems, suggest
-from audition.files import read_text
+from audition.files import point_out_odd_space, read_text
 from audition.repo_names import is_hub_url, parse_repo, plain_repo
 from audition.settings.arena import Arena, Retirement
 from audition.settings.cluster import Airflow, Cluster
@@ -163,10 +163,12 @@ def _refuse_unknown_variables() -> None:
 
 
 def _read(file: Path) -> dict[str, Any]:
+    text = read_text(file) if file.exists() else ""
     try:
-        values = tomllib.loads(read_text(file)) if file.exists() else {}
+        values = tomllib.loads(text)
     except ValueError as error:
-        advice = " Text needs straight quotes." if "Invalid value" in str(error) else ""
+        unquoted = " Text needs straight quotes." if "Invalid value" in str(error) else ""
+        advice = point_out_odd_space(text) or unquoted
         raise InputError(f"{file} is not valid TOML: {error}.{advice}") from None
     except RecursionError:
         raise InputError(f"{file} is nested too deeply.") from None

@@ -1,6 +1,7 @@
 """What a submitter asks for."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -134,7 +135,7 @@ class Spec(BaseModel):
     def _check_name(cls, name: str | None) -> str | None:
         if name and re.search(r"[\x00-\x1f\x7f-\x9f]", name.strip()):
             raise ValueError("should be one line of plain text")
-        return " ".join((name or "").split()) or None
+        return unicodedata.normalize("NFC", " ".join((name or "").split())) or None
 
     @field_validator("revision")
     @classmethod
