@@ -7,7 +7,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-ROOT = Path(__file__).parents[1]
+from tests.support.wheel import ROOT, build_wheel
 
 
 def test_requirements_pin_everything_that_the_project_asks_for():
@@ -29,14 +29,8 @@ def test_requirements_pin_everything_that_the_project_asks_for():
 
 
 def test_the_wheel_runs_without_the_checkout(tmp_path):
-    subprocess.run(
-        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
-        cwd=ROOT,
-        check=True,
-        capture_output=True,
-    )
     site = tmp_path / "site"
-    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
+    zipfile.ZipFile(build_wheel(tmp_path)).extractall(site)
     script = (
         "from audition.personas.packaged import packaged_personas; assert packaged_personas()\n"
         "from audition.registry import open_registry\n"
