@@ -5,5 +5,5 @@ model_name: SmolLM2 360M
 # times as long, which a laptop is slow to judge.
 formatter: pygmalion
 generation_params:
-  temperature: 0.7
+  temperature: 0.3
   best_of: 4
