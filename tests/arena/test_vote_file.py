@@ -25,6 +25,7 @@ def read(tmp_path):
     [
         PLAIN,
         PLAIN.encode("utf-8-sig"),
+        f"```csv\n{PLAIN}```\n",
         PLAIN.replace(",", "\t").encode("utf-16"),
         "sep=;\r\n" + PLAIN.replace(",", ";").replace("\n", "\r\n"),
         PLAIN.replace("\n", "\r"),
@@ -35,7 +36,7 @@ def read(tmp_path):
         'id,Winner,model_b,Model A,chat\n1,model_a,Café,GPT 4,"two,\nlines"\n'
         f"2,tie (bothbad),GPT 4,Café,{'x' * 200_000}\n3,model_b,Café,GPT 4\n",
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_files_as_people_save_them(read, content):
     assert read(content) == TALLY
@@ -71,9 +72,18 @@ def test_what_is_merged_or_left_out_is_said(read):
         (b"PK\x03\x04", "Save its votes as CSV"),
         (b"left,right,winner\n\x81,b,tie", "Save it as UTF-8"),
         (PLAIN + "".join(f"{n},b,tie\n" for n in range(5000)), "over 5000 models"),
+        (PLAIN + "".join(f"{n},-{n},tie\n" for n in range(10_001)), "line 10004: by here it names"),
+        (PLAIN + "," * 10_000_001, "a line of over 10,000,000 bytes"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_mistake_is_named(read, content, message):
     with pytest.raises(InputError, match=re.escape(message)):
         read(content)
+
+
+def test_a_huge_file_is_refused(tmp_path):
+    with (tmp_path / "votes.csv").open("wb") as sparse:
+        sparse.truncate(10**11)
+    with pytest.raises(InputError, match="over 1,000,000,000 bytes"):
+        read_votes(tmp_path / "votes.csv", pytest.fail)

@@ -4,7 +4,7 @@ from datetime import date, datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, computed_field
+from pydantic import BaseModel, Field, computed_field
 
 from audition.errors import Fault
 from audition.submission.formatter import Formatter
@@ -22,6 +22,11 @@ class ModelFacts(BaseModel):
     pickled: bool = False
     served_bits: int = 8  # for each weight of its layers
 
+    @property
+    def damage_memory_gb(self) -> float:
+        """For comparing it with its artifact: both as they are stored, and torch."""
+        return round(0.8 + (self.bytes + self.parameters * self.served_bits / 8) / 1e9, 1)
+
 
 class Preflight(BaseModel):
     model: ModelFacts
@@ -31,11 +36,34 @@ class Preflight(BaseModel):
     prompt_tokens: int | None
 
 
+class TensorError(BaseModel):
+    name: str
+    error: float = Field(ge=0, allow_inf_nan=False)  # the change's norm over the tensor's
+
+
+class Damage(BaseModel):
+    """How a quantized model's next-token odds differ from its source's, on a fixed chat."""
+
+    mean_kl: float = Field(ge=0, allow_inf_nan=False)  # in nats
+    top1_agreement: float = Field(ge=0, le=1)
+    tokens: int
+
+    def __str__(self) -> str:
+        return (
+            f"mean KL {self.mean_kl:.3g}, top-1 agreement {self.top1_agreement:.1%} "
+            f"over {self.tokens} tokens"
+        )
+
+
 class Quantization(BaseModel):
     scheme: str  # "none" for a family that is served as it is
     source_bytes: int
     bytes: int
     reused: bool
+    worst_tensors: list[TensorError] = []
+    # Once the damage stage has ended well, one of these two is set.
+    damage: Damage | None = None
+    unmeasured: str | None = None  # why not
 
 
 class StressReport(BaseModel):
@@ -44,6 +72,26 @@ class StressReport(BaseModel):
     failures: int
     percentiles: dict[str, float]
     mean: float | None
+
+
+class Estimate(BaseModel):
+    """A score, with its 95% interval."""
+
+    value: float = Field(allow_inf_nan=False)
+    low: float
+    high: float
+    count: int = Field(gt=0)
+    unscored: int = 0  # replies for which the judge gave no answer
+    kinds: dict[str, float] = {}  # the mean for each kind of probe
+    version: str = Field(description="Judge, rubric, probes and seed. Compare only within one.")
+
+    def __str__(self) -> str:
+        unscored = f" and {self.unscored} unscored" if self.unscored else ""
+        kinds = "".join(f", {kind} {mean:.1f}" for kind, mean in self.kinds.items())
+        return (
+            f"{self.value:.2f} (95% interval {self.low:.2f} to {self.high:.2f}) "
+            f"over {self.count} replies{unscored}{kinds}"
+        )
 
 
 class StageTiming(BaseModel):
@@ -82,6 +130,7 @@ class Record(Standing):
     model_eval_status: EvalStatus | None
     stay_in_character: float | None
     safety_score: float | None
+    scores: dict[str, Estimate] = Field({}, description="By topic, with those that do not gate.")
     stress: StressReport | None
     quantization: Quantization | None
     stages: list[StageTiming]

@@ -1,15 +1,25 @@
 """What the commands act on: this machine's registry, or the gateway in the setting `url`."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from audition.personas.persona import Persona
 from audition.submission.chat import ChatRequest
 from audition.submission.flow import Flow
 from audition.submission.record import LogLine, Preflight, Record
 from audition.submission.spec import Spec
 from audition.submission.standing import Winner
-from audition.submission.views import BlindBattle, ChatReply, Outcome, Row, Rules, Usage, VoterRow
+from audition.submission.views import (
+    BlindBattle,
+    ChatReply,
+    Comparison,
+    Outcome,
+    Row,
+    Rules,
+    Usage,
+    VoterRow,
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +47,12 @@ class Submissions(Protocol):
     def records(self) -> list[Record]:
         """The oldest first."""
 
+    def compare(self, submission_ids: Sequence[str]) -> Comparison: ...
+
     def log(self, submission_id: str, after: int) -> list[LogLine]: ...
+
+    def personas(self) -> Sequence[Persona]:
+        """Those of a gateway come without their probes."""
 
     def is_serving(self, submission_id: str) -> bool: ...
 
