@@ -25,8 +25,7 @@ _names = (f"chaos/m{number}" for number in itertools.count())
 class TripwireHandler(Handler):
     def do_POST(self):
         report = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        scene = self.server.scene
-        self.answer(200, scene.trip(**report) if scene and report["submission_id"] else {})
+        self.answer(200, self.server.scene.trip(**report))
 
 
 class Scene:

@@ -61,7 +61,7 @@ class ChaosStack(Shell):
             reward_repo="tiny/reward",
             capacity={"memory_gb": memory_gb, "job_memory_gb": 1},
             stress={"requests": 1},
-            sweep={"interval_seconds": 30, "grace_seconds": grace_seconds},
+            sweep={"interval_seconds": 45, "grace_seconds": grace_seconds},
             gateway={"requests_per_minute": 100_000},
             gates={"character_minimum": minimum},
             large_judge={"url": f"{self.judges_url}/v1"},
@@ -128,7 +128,7 @@ class ChaosStack(Shell):
         def runs_left():
             path = "/dags/~/dagRuns?state=running&state=queued"
             found = self.rest.call("GET", path)["dag_runs"]
-            return [run["dag_run_id"] for run in found if run["conf"].get("submission_id")]
+            return [run for run in found if run["conf"] or run["dag_id"] != "audition_teardown"]
 
         def swept():
             run = self.rest.trigger({}, "audition_teardown")

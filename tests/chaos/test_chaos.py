@@ -29,7 +29,6 @@ def played(tmp_path_factory, zoo):
     with HubStandIn() as hub, Server(Judges) as judges, Server(TripwireHandler) as tripwires:
         for name in ("llama", "reward"):
             hub.publish(f"tiny/{name}", zoo / name)
-        tripwires.scene = None
         stack = ChaosStack(tmp_path_factory.mktemp("chaos"), zoo, hub, judges.url, tripwires.url)
         try:
             stack.admit_pool()

@@ -18,12 +18,18 @@ def task_policy(task):
 
 
 def _before(context):
-    _report(context, "before")
-    logging.getLogger("audition.pipeline.runner").addHandler(_FirstProgress(context))
+    if _submission_id(context):
+        _report(context, "before")
+        logging.getLogger("audition.pipeline.runner").addHandler(_FirstProgress(context))
 
 
 def _after(context, _result):
-    _report(context, "during")
+    if _submission_id(context):
+        _report(context, "during")
+
+
+def _submission_id(context):
+    return (context["dag_run"].conf or {}).get("submission_id")
 
 
 class _FirstProgress(logging.Handler):
@@ -42,7 +48,7 @@ class _FirstProgress(logging.Handler):
 def _report(context, moment, job=None):
     task = context["ti"]
     report = {
-        "submission_id": (context["dag_run"].conf or {}).get("submission_id"),
+        "submission_id": _submission_id(context),
         "dag_id": task.dag_id,
         "stage": task.task_id,
         "attempt": task.try_number,

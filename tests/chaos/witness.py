@@ -54,5 +54,5 @@ class Witness:
         return lost
 
     def _keep_looking(self):
-        while not self._leaving.wait(3):
+        while not self._leaving.wait(5):
             self.look()
