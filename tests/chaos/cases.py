@@ -54,7 +54,9 @@ class Case:
 
     @property
     def moment(self):
-        """Whatever happens around a job happens while it runs."""
+        if self.stage == "start_scorers":
+            return "before"  # it skips where the evaluation has begun, and so may have no other
+        # Whatever happens around a job happens while it runs.
         around = self.fault in (faults.KILL_PREDICTOR, faults.DEACTIVATION)
         return "during" if around and self.stage in JOBS else self.fault.moment
 
@@ -71,7 +73,8 @@ class Lane:
     reward: str = ""
     id: str = ""
     struck: dict[Case, int] = field(default_factory=dict)  # in which try of its stage
-    tries: dict[str, int] = field(default_factory=dict)  # by stage
+    retried: set[Case] = field(default_factory=set)
+    environments: dict = field(default_factory=dict)  # for a try, which may defer and resume
     expected: tuple[str, str | None] | None = None  # its status and fault
     record: object = None  # at its verdict
     last_status: str = ""
@@ -80,6 +83,12 @@ class Lane:
     @property
     def ahead(self):
         return [case for case in self.cases if case not in self.struck]
+
+    @property
+    def is_at_rest(self):
+        """Whether each fault that struck it alone has run its course."""
+        own = [case for case in self.struck if case.fault.retried and not case.fault.shared]
+        return self.retried.issuperset(own)
 
     def has(self, *stages):
         return any(case.stage in stages for case in self.cases)
@@ -98,15 +107,17 @@ def _cuts_off(end, case):
 
 
 def sample(size, seed):
-    """The faults take turns, the kills first, each in a stage that the seed picks."""
+    """The faults take turns, the kills first, each in a stage that the seed picks.
+
+    Of the two kills that restart Airflow, which is what takes time, a turn has only one.
+    """
     chance = random.Random(seed)
-    rows = [
-        [Case(fault, stage) for stage in chance.sample(stages, len(stages))]
-        for fault, stages in TABLE.items()
-    ]
-    chance.shuffle(rows)
-    rows.sort(key=lambda row: not row[0].fault.name.startswith("SIGKILL"))
-    in_turn = itertools.chain.from_iterable(itertools.zip_longest(*rows))
+    rows = {fault: [Case(fault, stage) for stage in stages] for fault, stages in TABLE.items()}
+    rows[faults.KILL_STACK] += rows.pop(faults.KILL_SCHEDULER)
+    shuffled = [chance.sample(row, len(row)) for row in rows.values()]
+    chance.shuffle(shuffled)
+    shuffled.sort(key=lambda row: not row[0].fault.name.startswith("SIGKILL"))
+    in_turn = itertools.chain.from_iterable(itertools.zip_longest(*shuffled))
     return [case for case in in_turn if case][:size]
 
 

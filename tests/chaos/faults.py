@@ -2,7 +2,7 @@
 
 import resource
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import psutil
@@ -23,7 +23,7 @@ class Spot:
     attempt: int
     task: psutil.Process
     job: psutil.Process | None
-    environment: dict = field(default_factory=dict)  # what the task goes on with
+    environment: dict  # what the task goes on with
 
     @property
     def stack(self):
@@ -88,8 +88,8 @@ def _lose_judge(spot):
 
 
 def _lose_run(spot):
-    """Airflow forgets the run, as when its database is restored from a backup."""
-    spot.stack.delete_evaluation_run(spot.lane.id)
+    """The run ends and its `verdict` never runs, as when Airflow times a run out."""
+    spot.stack.end_evaluation_run(spot.lane.id)
     spot.task.kill()
 
 

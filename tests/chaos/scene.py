@@ -17,8 +17,7 @@ from tests.chaos.stack import BRIEF, TOKEN
 from tests.support.servers import Handler, eventually
 
 _STRIKING_ORDER = (faults.KILL_GATEWAY, faults.KILL_SCHEDULER, faults.KILL_STACK)
-# Two DAGs have each of these tasks.
-_NOT_STAGES = {("audition_evaluation", "register"), ("audition_submission", "verdict")}
+_HANDOVER = ("mark_deployed", "start_scorers")
 _names = (f"chaos/m{number}" for number in itertools.count())
 
 
@@ -34,7 +33,7 @@ class Scene:
     def __init__(self, stack, witness, lanes, *, crowded):
         self.stack, self.witness, self.lanes, self.crowded = stack, witness, lanes, crowded
         self.mishaps, self.orphans, self.leaks, self.kills = [], [], [], 0
-        self._held, self._healing = [], []
+        self._held, self._healing, self._doomed = [], [], set()
         self._submitted = threading.Event()
         self._rivals = {}  # the barrier at which each meets a teardown
         self._began = self._progressed = time.monotonic()
@@ -69,10 +68,14 @@ class Scene:
         job = job and psutil.Process(job)
         try:
             lane = eventually(lambda: self._lane(submission_id), 60)
-            spot = Spot(self, lane, stage, attempt, psutil.Process(pid), job)
-            if (dag_id, stage) not in _NOT_STAGES:
+            environment = lane.environments.setdefault((stage, attempt), {})
+            spot = Spot(self, lane, stage, attempt, psutil.Process(pid), job, environment)
+            if (dag_id, stage) == ("audition_evaluation", "register"):
+                # The sweep may start an evaluation while the tasks before it are still held.
+                _hold(spot, lambda: any(case.stage in _HANDOVER for case in lane.ahead))
+            elif (dag_id, stage) != ("audition_submission", "verdict"):
                 self._meet(spot, moment)
-            return spot.environment
+            return environment
         except Exception:
             self.mishaps.append(traceback.format_exc())
             return {}
@@ -117,7 +120,9 @@ class Scene:
 
     def _meet(self, spot, moment):
         lane = spot.lane
-        lane.tries[spot.stage] = spot.attempt
+        for case, attempt in list(lane.struck.items()):
+            if case.stage == spot.stage and spot.attempt > attempt:
+                lane.retried.add(case)
         for earlier, heal in list(self._healing):
             same_stage = (earlier.lane, earlier.stage) == (lane, spot.stage)
             if same_stage and spot.attempt > earlier.attempt:
@@ -125,13 +130,10 @@ class Scene:
                 self._healing.remove((earlier, heal))
         if spot.stage == "quantize" and lane in self._rivals:
             self._rivals.pop(lane).wait(LONG)
-        if spot.stage == "start_scorers" and spot.attempt > 1:
-            moment = "during"  # it finds the evaluation started and skips, with no second report
         due = [case for case in lane.ahead if (case.stage, case.moment) == (spot.stage, moment)]
         if due and due[0].fault.shared:
             self._held.append(spot)
-            while _is_alive(spot.task) and set(due) & set(lane.ahead):
-                time.sleep(0.1)
+            _hold(spot, lambda: spot.task in self._doomed or set(due) & set(lane.ahead))
             self._held.remove(spot)
         elif due:
             (case,) = due
@@ -147,20 +149,21 @@ class Scene:
             if case.stage == spot.stage and _is_alive(spot.task)
         ]
         held = [spot.lane for _, spot in due]
-        if not due or self._healing or any(lane.ahead and lane not in held for lane in self.lanes):
+        busy = (not lane.is_at_rest or (lane.ahead and lane not in held) for lane in self.lanes)
+        if not due or any(busy):
             return
         fault = min((case.fault for case, _ in due), key=_STRIKING_ORDER.index)
         self.leaks += self.stack.files_with_token()
         self.witness.look()
+        if fault is not faults.KILL_GATEWAY:
+            # Workers outlive their scheduler. They stay in their stages until `up` ends them.
+            self._doomed.update(spot.task for _, spot in due)
         fault.strike(self.stack)
         self.kills += 1
-        if fault is faults.KILL_SCHEDULER:
-            self.stack.up()  # its workers outlive it, and stay in their stages until this ends them
         for case, spot in due:
             if case.fault is fault:
                 self._note(case, spot)
-        if fault is not faults.KILL_SCHEDULER:
-            self.stack.up()
+        self.stack.up()
 
     def _follow(self, lane):
         """Whether it has come to its end. Its owner tears it down if a case lies in there."""
@@ -198,6 +201,11 @@ class Scene:
             f"{lane.id} has ahead {[*map(str, lane.ahead)]}\n{self._log(lane)[-600:]}"
             for lane in self.lanes
         )
+
+
+def _hold(spot, needed):
+    while _is_alive(spot.task) and needed():
+        time.sleep(0.1)
 
 
 def _is_alive(process):

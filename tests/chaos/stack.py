@@ -61,7 +61,7 @@ class ChaosStack(Shell):
             reward_repo="tiny/reward",
             capacity={"memory_gb": memory_gb, "job_memory_gb": 1},
             stress={"requests": 1},
-            sweep={"interval_seconds": 45, "grace_seconds": grace_seconds},
+            sweep={"interval_seconds": 30, "grace_seconds": grace_seconds},
             gateway={"requests_per_minute": 100_000},
             gates={"character_minimum": minimum},
             large_judge={"url": f"{self.judges_url}/v1"},
@@ -113,13 +113,12 @@ class ChaosStack(Shell):
             artifact = session.get_one(Artifact, wanted(self._row(submission_id), kind).key)
         return Path(self.platform.stores[kind].uri(artifact.prefix))
 
-    def delete_evaluation_run(self, submission_id):
+    def end_evaluation_run(self, submission_id):
         with self.platform.registry.read() as session:
             run = runs.current(session, Flow.EVALUATION, submissions.get(session, submission_id))
-        # The REST API deletes no run that is running.
+        # Marked through the REST API, it would still run its `verdict`.
         with closing(sqlite3.connect(self.home / "airflow/airflow.db", timeout=60)) as db, db:
-            db.execute("PRAGMA foreign_keys=ON")
-            query = "DELETE FROM dag_run WHERE dag_id = ? AND run_id = ?"
+            query = "UPDATE dag_run SET state = 'failed' WHERE dag_id = ? AND run_id = ?"
             assert db.execute(query, (run.flow.dag_id, run.run_id)).rowcount == 1
 
     def sweep(self):

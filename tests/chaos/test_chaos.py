@@ -19,7 +19,7 @@ from tests.support.servers import Server, eventually
 pytestmark = [pytest.mark.chaos, pytest.mark.xdist_group("chaos")]
 
 SIZE = int(os.environ.get("AUDITION_TEST_CHAOS_SAMPLE") or 0)
-SEED = int(os.environ.get("AUDITION_TEST_CHAOS_SEED") or 0)
+SEED = int(os.environ.get("AUDITION_TEST_CHAOS_SEED") or 126)  # it fits on three submissions
 CASES = sample(SIZE, SEED) if SIZE else EVERY_CASE
 needs_the_crowd = pytest.mark.skipif(SIZE > 0, reason="only the full table has the crowded scene")
 
@@ -67,7 +67,7 @@ def test_the_submission_ends_rightly_with_no_operator(played, case):
     assert lane.record.admitted == (lane.record.status == "deployed")
     assert re.search(case.fault.says, lane.log), lane.log
     if case.fault.retried:
-        assert lane.tries[case.stage] > lane.struck[case], lane.log
+        assert case in lane.retried, lane.log
 
 
 def test_every_submission_has_its_verdict_and_is_then_cleared_away(played):
