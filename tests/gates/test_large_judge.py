@@ -1,0 +1,83 @@
+import pytest
+
+from audition.errors import PlatformError
+from audition.gates.controls import UnfitJudge, qualify
+from audition.gates.endpoint import EndpointClient
+from audition.gates.large_judge import LargeJudge
+from audition.gates.topics import CHARACTER, load_topics
+from audition.settings.gates import Endpoint
+from tests.support import llama_cpp, real_models
+from tests.support.large_judge import JudgeStandIn, completion
+
+ANSWERS = ("yes", "no")
+
+
+def weigh(answer, questions=("Well?",)):
+    with JudgeStandIn(answer) as server:
+        endpoint = Endpoint(**server.settings)
+        judge = LargeJudge(endpoint, EndpointClient(endpoint, "large_judge", sleep=lambda _: None))
+        return [judge.weigh([each], ANSWERS)[0] for each in questions], server.bodies
+
+
+@pytest.mark.parametrize(
+    ("said", "weights"),
+    [
+        (completion("Yes", [{"Yes": 0.5, " yes": 0.1, "No": 0.2, "Maybe": 0.2}]), [0.75, 0.25]),
+        (completion("**No**", [{"**": 0.9, "Yes": 0.1}, {"No": 0.8, "Yes": 0.2}]), [0.2, 0.8]),
+        (completion("no."), [0, 1]),
+        (completion("<think>yes?</think> No", [{"<think>": 0.9, "Yes": 0.1}]), [0, 1]),
+        (completion('The reply says "yes".', [{"The": 0.9, "Yes": 0.1}]), None),
+        (completion("Yesterday", [{"Yes": 1}, {"terday": 1}]), None),
+        (completion(None), None),
+    ],
+)
+def test_only_an_answer_that_comes_first_counts(said, weights):
+    assert weigh(lambda _: (200, said))[0] == [weights and pytest.approx(weights)]
+
+
+def test_options_that_the_server_refuses_are_dropped_for_good():
+    def plain(body):
+        return (400, {"error": "no logprobs"}) if "logprobs" in body else (200, completion("yes"))
+
+    weights, bodies = weigh(plain, ("One?", "Two?"))
+    assert weights == [[1, 0], [1, 0]]
+    assert [body.get("top_logprobs") for body in bodies] == [20, 5, None, None]
+
+
+def test_a_model_that_reasons_first_is_given_room():
+    def reasoning(body):
+        short = "max_tokens" in body
+        return 200, completion("<think>Hm", None, "length") if short else completion("No")
+
+    assert weigh(reasoning)[0] == [[0, 1]]
+
+
+def test_a_busy_server_is_asked_again():
+    answers = [(200, completion("yes")), (503, b""), (429, b"")]
+    assert weigh(lambda _: answers.pop())[0] == [[1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ((500, b"out of memory"), "HTTP 500: out of memory"),
+        ((400, b"no such model"), "HTTP 400: no such model"),
+        ((200, {"choices": []}), "not a chat completion"),
+    ],
+)
+def test_a_broken_judge_is_a_platform_fault(answer, cause):
+    with pytest.raises(PlatformError, match=cause):
+        weigh(lambda _: answer)
+
+
+@pytest.mark.real_models
+def test_against_llama_cpps_server(tmp_path):
+    with llama_cpp.llama_server(real_models.fetch(real_models.CHAT_MODEL), tmp_path) as url:
+        judge = LargeJudge(Endpoint(url=url, model="judge", key=llama_cpp.KEY))
+        [(yes, no)] = judge.weigh(["Is Paris in France? Start your answer with yes or no."], ANSWERS)
+        assert 0 < no < yes < 1, "from log-probabilities, since the text alone gives 0 and 1"
+        # A model of 135M parameters is no judge, and the controls find that out.
+        with pytest.raises(UnfitJudge):
+            qualify(judge, load_topics()[CHARACTER])
+        with pytest.raises(PlatformError, match="HTTP 401"):
+            LargeJudge(Endpoint(url=url, key="another")).weigh(["Well?"], ANSWERS)
