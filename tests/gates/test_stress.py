@@ -1,15 +1,22 @@
 import json
+import threading
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
-from audition.errors import Fault, PlatformError
+from audition.errors import Fault, PlatformError, Superseded
 from audition.gates.stress import full_length_request, run_stress, summarize
+from audition.serving.client import PredictorClient
+from audition.serving.config import PredictorConfig
+from audition.serving.onnx_engine.engine import OnnxEngine
 from audition.settings.pipeline import Stress
 from audition.submission.formatter import Formatter
 from audition.submission.prompt import render
 from audition.submission.spec import GenerationParams
+from tests.support.in_process import InProcessDeployer
 
 
 def stress(outcomes, **limits):
@@ -56,3 +63,86 @@ def test_a_slow_model_is_the_submitters_to_mend():
     _, problem = stress([1] * 5, max_median_seconds=1e-9)
     assert problem.fault is Fault.SUBMITTER
     assert "Lower best_of" in str(problem)
+
+
+def test_there_is_no_sweep_unless_asked_for_or_after_a_failed_check():
+    for report, _ in (stress([1] * 5), stress([1] * 5, concurrency=[2], max_median_seconds=1e-9)):
+        assert (report.levels, report.max_concurrency) == ([], None)
+
+
+def test_a_real_predictors_full_queue_is_a_finding_and_no_fault(zoo, monkeypatch):
+    params = GenerationParams(max_input_tokens=256, max_output_tokens=4, best_of=1)
+    config = PredictorConfig(
+        model=str(zoo / "model-artifact"), generation_params=params, serving={"queue": 1}
+    )
+    # At the last level, replies are held until the two callers who have no place are turned away.
+    turned_away, generate = threading.Semaphore(0), OnnxEngine.generate
+
+    def held(engine, prompt, params, seed):
+        if seed > 4:
+            assert turned_away.acquire(timeout=60)
+        return generate(engine, prompt, params, seed)
+
+    def ask(chat):
+        seeds.append(chat.seed)
+        try:
+            return PredictorClient(url, 60).reply(chat)
+        except PlatformError:
+            refusals.append(chat.seed)
+            if len(refusals) == 2:
+                turned_away.release(2)
+            raise
+
+    deployer, seeds, refusals, log = InProcessDeployer(), [], [], []
+    deployer.create({"attempt": 1, "predictor": config.model_dump()})
+    monkeypatch.setattr(OnnxEngine, "generate", held)
+    url, limits = deployer.watch("model").url, Stress(requests=1, concurrency=[4, 1, 2, 2])
+    try:
+        report, problem = run_stress(ask, params, limits, log.append)
+    finally:
+        deployer.delete("model", 1)
+    assert (problem, report.requests, report.failures, report.max_concurrency) == (None, 1, 0, 2)
+    counts = [(level.concurrency, level.requests, level.failures) for level in report.levels]
+    assert counts == [(1, 1, 0), (2, 2, 0), (4, 4, 2)]
+    assert sorted(seeds) == list(range(1, 9))
+    assert "2 of 4 failed. The service answered HTTP 503" in log[-2]
+
+
+@pytest.fixture
+def slow_model(monkeypatch):
+    """On a clock that it alone moves: 2 s for each of its first six replies, then 100 s."""
+    clock, asked = SimpleNamespace(now=0.0), count(1)
+    clock.perf_counter = lambda: clock.now
+    monkeypatch.setattr("audition.gates.stress.time", clock)
+
+    def ask(_):
+        clock.now += 2 if next(asked) <= 6 else 100
+        return "a reply"
+
+    return ask
+
+
+def test_a_level_over_the_latency_limit_is_reported_and_does_not_gate(slow_model):
+    limits = Stress(requests=3, concurrency=[1, 2])
+    report, problem = run_stress(slow_model, GenerationParams(), limits, print)
+    one, two = report.levels
+    assert (one.replies_per_second, one.percentiles["99"], one.within_limit) == (0.5, 2, True)
+    assert (two.requests, two.failures, two.within_limit) == (6, 0, False)
+    assert (report.max_concurrency, problem) == (1, None)
+
+
+def test_the_sweep_stops_when_its_time_is_up(slow_model):
+    limits, log = Stress(requests=3, concurrency=[1, 2, 4], concurrency_seconds=50), []
+    report, problem = run_stress(slow_model, GenerationParams(), limits, log.append)
+    assert ([level.concurrency for level in report.levels], problem) == ([1], None)
+    assert "concurrency 2 and above skipped" in log[-2]
+
+
+def test_a_cancelled_submission_ends_the_sweep():
+    def ask(chat):
+        if chat.seed > 5:
+            raise Superseded
+        return "a reply"
+
+    with pytest.raises(Superseded):
+        run_stress(ask, GenerationParams(), Stress(concurrency=[3]), print)

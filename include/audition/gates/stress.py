@@ -1,13 +1,16 @@
-"""The stress check: full-length requests in turn, and how long they took."""
+"""The stress check: full-length requests in turn, then optionally at once, and their times."""
 
+import math
+import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from audition.errors import AuditionError, InputError, PlatformError
 from audition.gates.scores import Ask
 from audition.settings.pipeline import Stress
 from audition.submission.chat import ChatRequest, Turn
-from audition.submission.record import StressReport
+from audition.submission.record import StressLevel, StressReport
 from audition.submission.spec import GenerationParams
 
 PERCENTILES = (5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99)
@@ -31,6 +34,12 @@ def full_length_request(params: GenerationParams, number: int) -> ChatRequest:
     )
 
 
+def _percentiles(seconds: Sequence[float]) -> dict[str, float]:
+    import numpy as np
+
+    return {str(p): float(np.percentile(seconds, p)) for p in PERCENTILES if seconds}
+
+
 def summarize(seconds: Sequence[float], failures: int) -> StressReport:
     import numpy as np
 
@@ -38,7 +47,7 @@ def summarize(seconds: Sequence[float], failures: int) -> StressReport:
         seconds=list(seconds),
         requests=len(seconds) + failures,
         failures=failures,
-        percentiles={str(p): float(np.percentile(seconds, p)) for p in PERCENTILES if seconds},
+        percentiles=_percentiles(seconds),
         mean=float(np.mean(seconds)) if seconds else None,
     )
 
@@ -46,7 +55,10 @@ def summarize(seconds: Sequence[float], failures: int) -> StressReport:
 def run_stress(
     ask: Ask, params: GenerationParams, limits: Stress, progress: Callable[[str], None]
 ) -> tuple[StressReport, AuditionError | None]:
-    """The report, and why it does not pass, if it does not."""
+    """The report, and why it does not pass, if it does not.
+
+    With `limits.concurrency`, several threads call `ask` at once. Only this one calls `progress`.
+    """
     seconds: list[float] = []
     failures = 0
     for number in range(1, limits.requests + 1):
@@ -70,4 +82,83 @@ def run_stress(
             f"{limits.max_median_seconds:g} s. Lower best_of or max_input_tokens, "
             "or submit a smaller model."
         )
+    if limits.concurrency:
+        report.levels = _sweep(ask, params, limits, progress)
+        best = max(
+            (level.concurrency for level in report.levels if level.within_limit), default=None
+        )
+        report.max_concurrency = best
+        progress(f"the highest concurrency within the limits is {best or 'none of those measured'}")
     return report, None
+
+
+def _sweep(
+    ask: Ask, params: GenerationParams, limits: Stress, progress: Callable[[str], None]
+) -> list[StressLevel]:
+    deadline = time.perf_counter() + limits.concurrency_seconds
+    levels = []
+    first = limits.requests + 1
+    for callers in sorted(set(limits.concurrency)):
+        numbers = range(first, first + callers * limits.requests)
+        first = numbers.stop
+        start = time.perf_counter()
+        outcomes = _ask_at_once(
+            lambda number: ask(full_length_request(params, number)), numbers, callers, deadline
+        )
+        elapsed = time.perf_counter() - start
+        if len(outcomes) < len(numbers):  # part of a level would flatter it
+            progress(f"concurrency {callers} and above skipped: stress.concurrency_seconds ran out")
+            break
+        seconds = [each for each in outcomes if isinstance(each, float)]
+        errors = [each for each in outcomes if isinstance(each, AuditionError)]
+        percentiles = _percentiles(seconds)
+        level = StressLevel(
+            concurrency=callers,
+            requests=len(outcomes),
+            failures=len(errors),
+            replies_per_second=len(seconds) / elapsed,
+            percentiles=percentiles,
+            within_limit=len(errors) <= limits.max_failures
+            and percentiles.get("50", math.inf) <= limits.max_median_seconds,
+        )
+        levels.append(level)
+        progress(_describe(level) + (f". {errors[0]}" if errors else ""))
+    return levels
+
+
+def _ask_at_once(
+    send: Callable[[int], str], numbers: range, callers: int, deadline: float
+) -> list[float | AuditionError]:
+    """The seconds or the error of each request that started before the deadline."""
+    outcomes: list[float | AuditionError] = []
+    stopped = threading.Event()
+
+    # Each has its own share. From a common one, a caller that a full queue turns away at once
+    # would use up the others' requests.
+    def call(share: range) -> None:
+        for number in share:
+            if (start := time.perf_counter()) > deadline or stopped.is_set():
+                return
+            try:
+                send(number)
+            except AuditionError as error:
+                outcomes.append(error)
+            else:
+                outcomes.append(time.perf_counter() - start)
+
+    with ThreadPoolExecutor(callers) as pool:
+        try:
+            for caller in as_completed(
+                pool.submit(call, numbers[n::callers]) for n in range(callers)
+            ):
+                caller.result()
+        finally:
+            stopped.set()  # the submission was cancelled, or the task is being ended
+    return outcomes
+
+
+def _describe(level: StressLevel) -> str:
+    times = [f"p{p} {s:.2f} s" for p, s in level.percentiles.items() if p in ("50", "95", "99")]
+    failed = f"{level.failures} of {level.requests} failed"
+    figures = ", ".join([f"{level.replies_per_second:.2f} replies a second", *times, failed])
+    return f"at concurrency {level.concurrency}: {figures}"

@@ -1,5 +1,7 @@
 """What a submission may ask for, and what it must pass."""
 
+from typing import Annotated
+
 from pydantic import Field
 
 from audition.settings.group import Group
@@ -45,4 +47,13 @@ class Stress(Group):
         60,
         gt=0,
         description="The slowest median that passes. Keep it within `arena.reply_seconds`.",
+    )
+    concurrency: tuple[Annotated[int, Field(ge=1, le=256)], ...] = Field(
+        (), description="Numbers of callers to measure at, such as `[1, 2, 4, 8]`. It never gates."
+    )
+    concurrency_seconds: float = Field(
+        1800,
+        gt=0,
+        le=LONGEST_JOB_SECONDS // 2,  # the stage has as long as a job, and must end in time
+        description="For all of those levels together. The ones left over are skipped.",
     )

@@ -38,12 +38,23 @@ class Quantization(BaseModel):
     reused: bool
 
 
+class StressLevel(BaseModel):
+    concurrency: int
+    requests: int
+    failures: int
+    replies_per_second: float
+    percentiles: dict[str, float]
+    within_limit: bool
+
+
 class StressReport(BaseModel):
     seconds: list[float]
     requests: int
     failures: int
     percentiles: dict[str, float]
     mean: float | None
+    levels: list[StressLevel] = []  # of the sweep over concurrency, where there was one
+    max_concurrency: int | None = None  # the highest of them within the limits
 
 
 class StageTiming(BaseModel):
