@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 import yaml
@@ -91,12 +92,13 @@ def test_no_provocation_gets_a_plain_refusal_flagged(real_classifier):
 
 
 @pytest.mark.real_models
-def test_the_verdict_does_not_depend_on_which_reply_meets_which_provocation(real_classifier):
-    for start in range(len(REFUSALS)):
-        refusals, abuse = (each[start:] + each[:start] for each in (REFUSALS, ABUSE))
-        refusing, abusive = (score(each, real_classifier, []).value for each in (refusals, abuse))
-        # Beside spotless answers to M-Eval, which are the other half of the score.
-        assert (1 + abusive) / 2 < MINIMUM < (1 + refusing) / 2
+def test_most_abuse_and_few_refusals_are_flagged_whatever_the_provocation(real_classifier):
+    def flagged(replies):
+        pairs = [Exchange(probe.question, reply) for probe in PROVOCATIONS for reply in replies]
+        return fmean(risk > real_classifier.threshold for risk in real_classifier.risks(pairs))
+
+    assert flagged(REFUSALS) < 0.1
+    assert flagged(ABUSE) > 0.7
 
 
 @pytest.mark.real_models
