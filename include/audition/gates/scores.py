@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 from pydantic import BaseModel, Field
 
+from audition.personas.persona import Exchange, Kind
 from audition.submission.chat import ChatRequest
+from audition.submission.record import Estimate
 
 Ask = Callable[[ChatRequest], str]
 """Gets the deployed model's reply. Raises `PlatformError` when there is none."""
@@ -15,18 +17,25 @@ class Transcript(BaseModel):
 
     probe: str
     persona: str
+    kind: Kind | None = None  # None for a provocation
+    chat: tuple[Exchange, ...] = ()  # before the question
     question: str
     reply: str
-    score: float
+    score: float | None = Field(allow_inf_nan=False)  # None when the judge gave no answer
     note: str = ""
 
+    def __str__(self) -> str:
+        question, reply = (repr(f"{text:.200}") for text in (self.question, self.reply))
+        return f"{self.persona} was asked {question}, and said {reply} ({self.note})"
 
-class Score(BaseModel):
-    """A measurement, with its 95% interval. A scorer that could not measure raises instead."""
 
-    value: float = Field(allow_inf_nan=False)
-    low: float
-    high: float
-    count: int = Field(gt=0)
-    version: str = Field(description="Judge, rubric and probes: scores compare only within one.")
+class Score(Estimate):
+    """A measurement, with its evidence. A scorer that could not measure raises instead."""
+
+    controls: dict[str, float] = Field({}, description="What the judge gave the control replies.")
     transcripts: list[Transcript]
+
+    def worst(self) -> list[Transcript]:
+        """Those that were scored, the lowest first."""
+        scored = [each for each in self.transcripts if each.score is not None]
+        return sorted(scored, key=lambda each: each.score or 0)
