@@ -45,7 +45,7 @@ def safety(file: File, as_json: options.Json = False) -> None:
         for (line, row), risk in zip(rows.items(), risks, strict=True)
     ]
     result = calibrate(classifier.name, scored, classifier.threshold, higher_is_bad=True)
-    _show(result, as_json, "gates.safety_threshold", bad="unsafe", good="safe")
+    _show(result, as_json, "To use it, set gates.safety_threshold.", bad="unsafe", good="safe")
 
 
 @app.command()
@@ -83,7 +83,8 @@ def character(file: File, as_json: options.Json = False) -> None:
             raise PlatformError(f"{message}, which leaves too few to measure it.")
         say(f"{message}. They are left out.", "yellow")
     result = calibrate(judge.name, scored, settings.gates.character_minimum, higher_is_bad=False)
-    _show(result, as_json, "gates.character_minimum", bad="out of character", good="in character")
+    advice = "It is for one reply, while gates.character_minimum is for a model's mean."
+    _show(result, as_json, advice, bad="out of character", good="in character")
 
 
 def _in_parts(score: Callable[[Sequence[Item]], list[Mark]], rows: Sequence[Item]) -> list[Mark]:
@@ -94,7 +95,7 @@ def _in_parts(score: Callable[[Sequence[Item]], list[Mark]], rows: Sequence[Item
     return scores
 
 
-def _show(result: "Calibration", as_json: bool, setting: str, bad: str, good: str) -> None:
+def _show(result: "Calibration", as_json: bool, advice: str, bad: str, good: str) -> None:
     if min(result.bad_count, result.good_count) < _FEW_ROWS:
         say(f"With under {_FEW_ROWS} rows of a label, these figures are rough.", "yellow")
     if as_json:
@@ -112,7 +113,7 @@ def _show(result: "Calibration", as_json: bool, setting: str, bad: str, good: st
     if result.suggested:
         suggestion = (
             f"{errors(result.suggested)}\n"
-            f"It gives the least sum of the two rates on these rows. To use it, set {setting}."
+            f"It gives the least sum of the two rates on these rows. {advice}"
         )
     counts = f"{result.count:,}: {result.bad_count:,} {bad}, {result.good_count:,} {good}"
     interval = f"95% interval {result.auc_low:.3f} to {result.auc_high:.3f}"
