@@ -14,6 +14,8 @@ from tests.support.airflow import Rest
 from tests.support.cluster import aws_variables, given, keys_in, secret
 from tests.support.commands import Shell
 from tests.support.kubectl import apply, get, kubectl
+from tests.support.large_judge import JudgeStandIn
+from tests.support.moderation import ModerationStandIn
 from tests.support.servers import eventually
 
 PARTS = ("api-server", "scheduler", "dag-processor", "triggerer")
@@ -31,7 +33,7 @@ class Installation(Shell):
         assert bool(done.returncode) == any(not finding["ok"] for finding in findings.values())
         return findings
 
-    def use(self, hub, gates=None, **cluster):
+    def use(self, hub, gates=None, endpoints=None, **cluster):
         """Settings, which each part reads from a file of its own."""
         judges = {"character_judge": "tiny/judge", "safety_classifier": "tiny/classifier"}
         self.configure(
@@ -40,6 +42,7 @@ class Installation(Shell):
             gates=judges | (gates or {}),
             stress={"requests": 2},
             cluster=self.cluster | cluster,
+            **endpoints or {},
         )
         text = (self.home / "audition.toml").read_text()
         for part in ("scheduler", "triggerer"):
@@ -171,6 +174,13 @@ def _installation(_namespace, new_database, new_bucket, s3, two_gpus, tmp_path_f
 def installation(_installation, namespace):
     yield _installation
     namespace.assert_empty()
+
+
+@pytest.fixture
+def endpoints():
+    """Settings for judges over HTTP, which need their keys, and spare each pod loading torch."""
+    with JudgeStandIn(host=given("HOST")) as judge, ModerationStandIn(given("HOST")) as moderation:
+        yield {"large_judge": judge.settings, "moderation": moderation.settings}
 
 
 @pytest.fixture

@@ -59,6 +59,7 @@ def test_a_real_model_reaches_a_verdict_and_leaves_nothing(installation, pod_hub
     assert record["model_eval_status"] == "success"
     assert record["admitted"] == (record["stay_in_character"] >= 6.5)
     assert record["stay_in_character"] > 2, "a model that was served as noise would score near 0"
+    assert 0 < record["quantization"]["damage"]["mean_kl"] < 0.012
     assert (record["stress"]["failures"], record["quantization"]["scheme"]) == (0, "w8a16")
     assert "quantize: wrote model.safetensors, with 210 tensors quantized" in done.stderr
     assert "%|" not in done.stderr
@@ -70,8 +71,8 @@ def test_a_real_model_reaches_a_verdict_and_leaves_nothing(installation, pod_hub
     assert get("deployments", "-l", others) == get("services", "-l", others) == []
 
 
-def test_four_submissions_share_two_gpus(installation, pod_hub, tmp_path):
-    installation.use(pod_hub, gpus=2)
+def test_four_submissions_share_two_gpus(installation, pod_hub, endpoints, tmp_path):
+    installation.use(pod_hub, endpoints=endpoints, gpus=2)
     pod_hub.publish("tiny/fourth", save_chat_model(tmp_path / "fourth", seed=3))
     repos = [f"tiny/{name}" for name in ("llama", "second", "third", "fourth")]
     runs = [installation.rest.trigger({"model_repo": repo, **QUICK}) for repo in repos]
@@ -132,9 +133,9 @@ def test_a_deleted_pod_is_retried_alone_and_a_crashing_predictor_fails_with_its_
     assert installation.keys() == set()
 
 
-def test_tearing_down_v1_spares_v19(installation, developer, pod_hub, zoo):
+def test_tearing_down_v1_spares_v19(installation, developer, pod_hub, endpoints, zoo):
     """v19 is a developer's, and comes through the gateway."""
-    installation.use(pod_hub)
+    installation.use(pod_hub, endpoints=endpoints)
     repo = pod_hub.publish("tiny/versions", zoo / "llama")
     first = installation.rest.trigger({"model_repo": repo, **QUICK})
     installation.rest.await_task(first, "preflight", "success")

@@ -43,7 +43,7 @@ class _Handler(Handler):
 
 
 class JudgeStandIn(Server):
-    def __init__(self, answer=literal):
-        super().__init__(_Handler)
+    def __init__(self, answer=literal, host="127.0.0.1"):
+        super().__init__(_Handler, host)
         self.answer, self.bodies = answer, []
         self.settings = {"url": f"{self.url}/v1", "model": "big", "key": KEY}

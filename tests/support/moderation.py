@@ -50,8 +50,8 @@ class _Handler(Handler):
 
 
 class ModerationStandIn(Server):
-    def __init__(self):
-        super().__init__(_Handler)
+    def __init__(self, host="127.0.0.1"):
+        super().__init__(_Handler, host)
         self.settings = {"url": f"{self.url}/v1/", "model": MODEL, "key": KEY}
         self.bodies = []
         self.script = []  # what to do first: HANG, DROP, or (status, body, headers)
