@@ -1,10 +1,14 @@
 import numpy as np
 import pytest
 import torch
+from compressed_tensors.compressors.pack_quantized.helpers import unpack_from_int32
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
-from audition.checkpoints.kernel import Kernel
+from audition.checkpoints.kernel import Kernel, dequantize
 from audition.checkpoints.schemes import FP8, LAYOUTS, W8A16, Layout
-from audition.checkpoints.tensors import decode
+from audition.checkpoints.tensors import Tensor, decode
 from audition.errors import InputError
 
 DTYPES = {"BF16": torch.bfloat16, "F16": torch.float16, "F32": torch.float32}
@@ -68,3 +72,35 @@ def test_torch_also_refuses_what_is_not_finite(rows, device, value):
     rows[5, 7] = value
     with pytest.raises(InputError, match="NaN or infinity"):
         quantize(rows, W8A16, device=device)
+
+
+@settings(max_examples=150, derandomize=True, database=None, deadline=None)
+@given(
+    layout=st.sampled_from(LAYOUTS),
+    dtype=st.sampled_from(sorted(DTYPES)),
+    shape=st.tuples(st.integers(1, 4), st.integers(1, 19)),
+    data=st.data(),
+)
+def test_any_rows_unpack_as_compressed_tensors_does_and_come_back_close(layout, dtype, shape, data):
+    count, width = shape[0], (shape[1] % 3 + 1) * layout.group if layout.group else shape[1]
+    values = data.draw(arrays(np.float32, (count, width), elements=st.floats(-6e4, 6e4, width=32)))
+    before = torch.from_numpy(values).to(DTYPES[dtype]).float().numpy()
+    packed, scales = quantize(values, layout, dtype)
+    planned = layout.tensors("w", Tensor(dtype, (count, width)))
+    assert (len(packed), len(scales)) == (
+        planned[f"w{layout.suffix}"].bytes,
+        planned["w_scale"].bytes,
+    )
+
+    stored, scales = np.frombuffer(packed, np.uint8).reshape(count, -1), decode(scales, dtype)
+    after = dequantize(stored, scales, width, layout)
+    raw = torch.from_numpy(stored.copy())
+    if layout.floating:
+        levels = raw.view(torch.float8_e4m3fn)
+    else:
+        levels = unpack_from_int32(raw.view(torch.int32), layout.bits, torch.Size((count, width)))
+    steps = scales.repeat(before.size // len(scales)).reshape(before.shape)
+    np.testing.assert_array_equal(after, levels.float().numpy() * steps)
+    # FP8 keeps three bits after the first, down to its smallest step of 2**-9.
+    bound = np.maximum(np.abs(before) / 16, steps / 2**10) if layout.floating else steps / 2
+    assert (np.abs(after - before) <= bound * 1.001).all()

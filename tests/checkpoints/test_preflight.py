@@ -76,7 +76,7 @@ def cut_short(file):
         (lambda f: cut_short(f / "model.safetensors"), "does not fit"),
         (
             lambda f: edit_tensors(f, lambda t: t.pop("model.layers.1.mlp.up_proj.weight")),
-            "Layer 1 .* lacks the tensor mlp.up_proj",
+            "lacks the tensor model.layers.1.mlp.up_proj",
         ),
     ],
 )

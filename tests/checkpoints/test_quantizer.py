@@ -6,11 +6,10 @@ import torch
 from safetensors.torch import load_file
 
 from audition.checkpoints.folders import quantize_into
-from audition.checkpoints.quantizer import QUANTIZED_FAMILIES
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.errors import InputError
-from audition.personas.packaged import packaged_personas
+from audition.serving.damage import chat_text
 from tests.support.models import as_pickle, edit_json, edit_tensors, mean_kl, save_chat_model
 from tests.support.real_models import CHAT_MODEL, fetch
 
@@ -25,13 +24,6 @@ def out(tmp_path):
 
 def quantize(folder, out, scheme="w8a16"):
     return quantize_into(FolderSource(folder), out, "cpu", scheme)
-
-
-@pytest.mark.parametrize("family", sorted(QUANTIZED_FAMILIES))
-def test_each_family_loads_in_transformers_close_to_its_source(tmp_path, out, family):
-    source = save_chat_model(tmp_path / family, family)
-    assert quantize(source, out).scheme == "w8a16"
-    assert 0 < mean_kl(source, out, IDS) < 1e-3
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
@@ -64,7 +56,7 @@ def test_other_schemes_load_in_transformers(tmp_path, out, scheme, widths, group
 def test_a_width_that_the_config_hides_is_refused(tmp_path, out):
     source = save_chat_model(tmp_path / "source", intermediate_size=50)
     edit_json(source / "config.json", intermediate_size=64)
-    with pytest.raises(InputError, match=r"down_proj\.weight is 50 wide"):
+    with pytest.raises(InputError, match=r"gate_proj\.weight .* has the shape \[50, 32\]"):
         quantize(source, out, "w4a16")
 
 
@@ -124,6 +116,5 @@ def test_a_model_with_no_head_is_refused_unless_it_is_tied(llama, out):
 def test_a_real_model_stays_within_the_kl_limit(out):
     source = fetch(CHAT_MODEL)
     quantize(source, out)
-    text = "\n".join(f"{persona.memory} {persona.prompt}" for persona in packaged_personas())
-    ids = ChatTokenizer(FolderSource(source)).encode(text)[:512]
+    ids = ChatTokenizer(FolderSource(source)).encode(chat_text())[:512]
     assert 0 < mean_kl(source, out, ids) <= 0.01

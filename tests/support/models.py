@@ -62,6 +62,11 @@ def _save(auto_class, family, folder, seed, dtype, options, shard_size="1GB"):
     }
     if family != "gpt2":
         shape |= {"intermediate_size": 64, "num_key_value_heads": 1, "head_dim": 16}
+    if family == "mixtral" or family.endswith("_moe"):
+        shape |= {"num_local_experts" if family == "mixtral" else "num_experts": 3}
+        shape |= {"num_experts_per_tok": 2}
+    if family.endswith("_moe"):
+        shape |= {"moe_intermediate_size": 96, "shared_expert_intermediate_size": 32}
     config = transformers.AutoConfig.for_model(family, **shape | options)
     with torch.random.fork_rng():
         torch.manual_seed(seed)

@@ -1,8 +1,5 @@
 """What a model repo holds, from its listing, config and headers: no weights are fetched."""
 
-import errno
-import re
-import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from audition.checkpoints.pickles import convert_pickle
 from audition.checkpoints.source import FolderSource, Source, read_json
-from audition.checkpoints.tensors import Tensor, read_header, write_header
-from audition.errors import InputError, describe
+from audition.checkpoints.tensors import (
+    MAX_HEADER_BYTES,
+    MAX_TENSORS,
+    Tensor,
+    read_header,
+    require_no_pointer,
+)
+from audition.errors import InputError
 
 _WEIGHTS = (
     "model.safetensors",
@@ -20,16 +24,8 @@ _WEIGHTS = (
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
-_DTYPES = {
-    "torch.bfloat16": "BF16",
-    "torch.float16": "F16",
-    "torch.float32": "F32",
-    "torch.float64": "F64",
-    "torch.bool": "BOOL",
-    "torch.uint8": "U8",
-    **{f"torch.int{bits}": f"I{bits}" for bits in (8, 16, 32, 64)},
-}
-_LAYER = re.compile(r"(?:^|\.)(?:layers|h)\.(\d+)\.")
+_MAX_SHARDS = 1000
+_HEADER_SLACK, _HEADER_BYTES_A_TENSOR = 1_000_000, 400
 
 
 @dataclass(frozen=True)
@@ -37,6 +33,7 @@ class Shard:
     file: str
     bytes: int
     tensors: dict[str, Tensor] | None  # None for a pickle, which has no header
+    named: frozenset[str] | None = None  # the tensors that an index places in it
 
 
 @dataclass(frozen=True)
@@ -44,6 +41,7 @@ class Checkpoint:
     source: Source
     config: dict[str, Any]
     shards: list[Shard]
+    has_own_code: bool = False
 
     @property
     def architecture(self) -> str:
@@ -86,31 +84,13 @@ class Checkpoint:
                 yield path, shard.tensors
                 return
             converted = scratch / f"{shard.file}.converted"
-            _convert_pickle(path, converted, f"{shard.file} in {self.source.name}")
+            convert_pickle(path, converted, f"{shard.file} in {self.source.name}")
         try:
-            yield converted, read_header(FolderSource(scratch), converted.name)
+            tensors = read_header(FolderSource(scratch), converted.name)
+            _require_as_named(self.source, shard, tensors)
+            yield converted, tensors
         finally:
             converted.unlink()
-
-    def check_layers(self, tensors: dict[str, Tensor]) -> None:
-        """vLLM skips this check for quantized models, and would serve noise."""
-        layers: dict[int, set[str]] = defaultdict(set)
-        for name in tensors:
-            if match := _LAYER.search(name):
-                layers[int(match[1])].add(name[match.end() :])
-        expected = self.number("num_hidden_layers", "n_layer")
-        if expected is not None and len(layers) != expected:
-            raise InputError(
-                f"config.json in {self.source.name} says {expected} layers, but the weights hold "
-                f"{len(layers)}. Upload the config and the weights of one model."
-            )
-        everywhere = set().union(*layers.values())
-        for number, names in sorted(layers.items()):
-            if missing := everywhere - names:
-                raise InputError(
-                    f"Layer {number} of {self.source.name} lacks the tensor {min(missing):.100}. "
-                    "Save and upload the model again."
-                )
 
 
 def count_parameters(tensors: dict[str, Tensor]) -> int:
@@ -126,16 +106,11 @@ def read_checkpoint(source: Source) -> Checkpoint:
     if "config.json" not in source.files:
         raise InputError(f"{source.name} has no config.json. Upload it beside the weights.")
     config = read_json(source, "config.json")
-    if config.get("quantization_config"):
-        raise InputError(
-            f"{source.name} is already quantized, and doing it twice would damage it. "
-            "Submit the 16- or 32-bit model that it was made from."
-        )
     # Only code inside transformers ever runs, so a pointer to the repo's own is dropped.
-    config.pop("auto_map", None)
-    if weights.endswith(".json"):
-        return Checkpoint(source, config, _read_index(source, weights))
-    return Checkpoint(source, config, [_read_shard(source, weights)])
+    has_own_code = bool(config.pop("auto_map", None))
+    indexed = weights.endswith(".json")
+    shards = _read_index(source, weights) if indexed else [_read_shard(source, weights)]
+    return Checkpoint(source, config, shards, has_own_code)
 
 
 def _why_no_weights(source: Source) -> str:
@@ -150,49 +125,42 @@ def _why_no_weights(source: Source) -> str:
     return f"{source.name} has no weights: expected one of {', '.join(_WEIGHTS)}."
 
 
-def _read_shard(source: Source, file: str) -> Shard:
+def _read_shard(source: Source, file: str, named: frozenset[str] | None = None) -> Shard:
     if file.endswith(".bin"):
-        return Shard(file, source.read(file, 0, 1)[1], None)
-    tensors = read_header(source, file)
-    return Shard(file, sum(tensor.bytes for tensor in tensors.values()), tensors)
+        head, size = source.read(file, 0, 100)
+        require_no_pointer(source, file, head)
+        return Shard(file, size, None, named)
+    # The limit follows the index, so that a thousand shards cannot each have the largest header.
+    limit = _HEADER_SLACK + _HEADER_BYTES_A_TENSOR * len(named) if named else MAX_HEADER_BYTES
+    tensors = read_header(source, file, min(limit, MAX_HEADER_BYTES))
+    shard = Shard(file, sum(tensor.bytes for tensor in tensors.values()), tensors, named)
+    _require_as_named(source, shard, tensors)
+    return shard
+
+
+def _require_as_named(source: Source, shard: Shard, tensors: dict[str, Tensor]) -> None:
+    if shard.named is not None and (odd := tensors.keys() ^ shard.named):
+        raise InputError(
+            f"{shard.file} in {source.name} and its index disagree about the tensor "
+            f"{min(odd):.100}. Save and upload the model again."
+        )
 
 
 def _read_index(source: Source, index: str) -> list[Shard]:
     weight_map = read_json(source, index).get("weight_map")
     if not isinstance(weight_map, dict) or not weight_map:
         raise InputError(f"{index} in {source.name} has no weight_map. Save the model again.")
+    named: dict[str, list[str]] = defaultdict(list)
+    for name, file in weight_map.items():
+        named[str(file)].append(name)
+    if len(weight_map) > MAX_TENSORS or len(named) > _MAX_SHARDS:
+        raise InputError(
+            f"{index} in {source.name} names {len(weight_map):,} tensors in {len(named):,} shards. "
+            f"The limits are {MAX_TENSORS:,} and {_MAX_SHARDS:,}. Save it in larger shards, or "
+            "submit a smaller model."
+        )
     suffix = Path(index.removesuffix(".index.json")).suffix
-    shards = []
-    for file in sorted(set(map(str, weight_map.values()))):
+    for file in named:
         if file not in source.files or not file.endswith(suffix):
             raise InputError(f"{index} names {file:.100}, which {source.name} lacks. Upload it.")
-        shard = _read_shard(source, file)
-        named = {name for name, place in weight_map.items() if place == file}
-        if shard.tensors is not None and (odd := named ^ shard.tensors.keys()):
-            raise InputError(
-                f"{index} and {file} in {source.name} disagree about the tensor {min(odd):.100}. "
-                "Save and upload the model again."
-            )
-        shards.append(shard)
-    return shards
-
-
-def _convert_pickle(pickle: Path, target: Path, label: str) -> None:
-    import torch
-
-    try:
-        # Mapped, so that it is never in memory whole. Files from before torch 1.6 cannot be.
-        mapped = zipfile.is_zipfile(pickle)
-        state = torch.load(pickle, map_location="cpu", weights_only=True, mmap=mapped)
-        tensors = {name: Tensor(_DTYPES[str(t.dtype)], tuple(t.shape)) for name, t in state.items()}
-        with target.open("wb") as sink:
-            for name, offset in write_header(sink, tensors).items():
-                sink.seek(offset)
-                sink.write(state[name].detach().reshape(-1).contiguous().view(torch.uint8).numpy())
-    except Exception as error:
-        if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOSPC:
-            raise
-        raise InputError(
-            f"{label} does not hold plain weights ({describe(error):.120}). "
-            "Save the model as safetensors."
-        ) from None
+    return [_read_shard(source, file, frozenset(named[file])) for file in sorted(named)]

@@ -2,35 +2,32 @@
 
 import re
 
+from audition.checkpoints.architectures import in_role
 from audition.checkpoints.checkpoint import Checkpoint, read_checkpoint
+from audition.checkpoints.contents import Contents, fitted_config, require_unquantized
 from audition.checkpoints.hub import Hub
-from audition.checkpoints.quantizer import QUANTIZED_FAMILIES
 from audition.checkpoints.schemes import layout_for
 from audition.checkpoints.source import Source, read_json, read_whole
-from audition.checkpoints.tokenizer import ChatTokenizer, require_tokenizer
+from audition.checkpoints.tokenizer import require_tokenizer
+from audition.checkpoints.trial import try_tokenizer
 from audition.errors import InputError
-from audition.submission.chat import ChatRequest, Turn
+from audition.settings.pipeline import Limits
 from audition.submission.formatter import PRESETS, Formatter
-from audition.submission.prompt import render
 from audition.submission.record import ModelFacts, Preflight
 from audition.submission.spec import Spec
 
-_SAMPLE_CHAT = ChatRequest(
-    bot_name="Ines",
-    memory="Ines keeps the lighthouse on a small island.",
-    prompt="A storm is coming in.",
-    chat_history=(
-        Turn(sender="Ines", message="Come in out of the rain."),
-        Turn(sender="User", message="How long have you lived here?"),
-    ),
-)
 _MARKUP = re.compile(r"<\|\w+\|>|<\w+_of_turn>|\[/?INST\]|### \w+:")
 # These stand at the edges of a text, so they say nothing about how turns are marked.
 _EDGES = {"<|begin_of_text|>", "<|end_of_text|>", "<|endoftext|>"}
 
 
 def preflight(
-    spec: Spec, hub: Hub, pinned: ModelFacts | None = None, pinned_reward: ModelFacts | None = None
+    spec: Spec,
+    hub: Hub,
+    pinned: ModelFacts | None = None,
+    pinned_reward: ModelFacts | None = None,
+    *,
+    limits: Limits | None = None,
 ) -> Preflight:
     model = read_chat_model(hub.open(spec.model_repo, pinned.revision if pinned else spec.revision))
     params = spec.generation_params
@@ -45,55 +42,68 @@ def preflight(
     if spec.reward_repo:
         revision = pinned_reward.revision if pinned_reward else None
         reward = read_reward_model(hub.open(spec.reward_repo, revision))
+    for checkpoint in filter(None, (model, reward)):
+        _require_within(limits or Limits(), checkpoint)
 
+    contents = Contents(model)
+    kept, layout = contents.keep(model.tensors), contents.arrived_as
     warnings = _compare_markup(spec.formatter, _chat_template(model.source))
-    quantized = model.model_type in QUANTIZED_FAMILIES
-    if not quantized:
-        warnings.append(f"{model.model_type} models are served as they are, without quantization.")
-    prompt = prompt_tokens = None
+    if layout:
+        warnings.append(f"It is already quantized, as {layout.scheme}, and is served as it is.")
+    elif contents.known:
+        layout = layout_for(spec.scheme, model)
+    else:
+        warnings.append(f"This {model.model_type} model is served as it is, without quantization.")
+    trial = None
     if "tokenizer.json" in model.source.files:
-        tokenizer = ChatTokenizer(model.source)
-        prompt = render(_SAMPLE_CHAT, spec.formatter, tokenizer, params.max_input_tokens)
-        prompt_tokens = tokenizer.count(prompt)
+        config = fitted_config(model.config, kept)
+        trial = try_tokenizer(model.source, config, spec.formatter, params.max_input_tokens)
+        if trial.past_the_table:
+            warnings.append(
+                f"The model's embedding table has no row for {trial.past_the_table:,} of its "
+                "tokenizer's tokens, so they are left out of its input."
+            )
+    parameters = model.parameters if model.pickled else contents.check(kept)
     return Preflight(
-        model=_facts(model, layout_for(spec.scheme, model).bits if quantized else 16),
-        reward=_facts(reward, 32) if reward else None,
+        model=_facts(model, parameters, layout.bits if layout else 16),
+        reward=_facts(reward, reward.parameters, 32) if reward else None,
         warnings=warnings,
-        prompt=prompt,
-        prompt_tokens=prompt_tokens,
+        prompt=trial.prompt if trial else None,
+        prompt_tokens=trial.tokens if trial else None,
     )
 
 
 def read_chat_model(source: Source) -> Checkpoint:
-    checkpoint = read_checkpoint(source)
-    if not checkpoint.architecture.endswith(("ForCausalLM", "LMHeadModel")):
-        raise InputError(
-            f"{source.name} is not a chat model: its config.json names "
-            f"{checkpoint.architecture or 'no architecture'}. Submit a causal language model, "
-            "such as a LlamaForCausalLM."
-        )
+    checkpoint = in_role(read_checkpoint(source), "chat")
     require_tokenizer(source)
-    if not checkpoint.pickled and checkpoint.model_type in QUANTIZED_FAMILIES:
-        checkpoint.check_layers(checkpoint.tensors)
+    contents = Contents(checkpoint)
+    if checkpoint.pickled:
+        require_unquantized(checkpoint, {})
+    else:
+        contents.check(contents.keep(checkpoint.tensors))
     return checkpoint
 
 
 def read_reward_model(source: Source) -> Checkpoint:
-    checkpoint = read_checkpoint(source)
-    if not checkpoint.architecture.endswith("ForSequenceClassification"):
-        raise InputError(
-            f"{source.name} is not a reward model: its config.json names "
-            f"{checkpoint.architecture or 'no architecture'}. Choose a sequence classifier."
-        )
+    checkpoint = in_role(read_checkpoint(source), "reward")
     require_tokenizer(source)
+    require_unquantized(checkpoint, checkpoint.tensors)
     return checkpoint
 
 
-def _facts(checkpoint: Checkpoint, served_bits: int) -> ModelFacts:
+def _require_within(limits: Limits, checkpoint: Checkpoint) -> None:
+    if checkpoint.bytes > limits.max_model_gb * 1e9:
+        raise InputError(
+            f"{checkpoint.source.name} has {checkpoint.bytes / 1e9:,.3g} GB of weights, over the "
+            f"limit of {limits.max_model_gb:g} GB. Submit a smaller model."
+        )
+
+
+def _facts(checkpoint: Checkpoint, parameters: int, served_bits: int) -> ModelFacts:
     return ModelFacts(
         revision=checkpoint.source.revision,
         architecture=checkpoint.architecture,
-        parameters=checkpoint.parameters,
+        parameters=parameters,
         bytes=checkpoint.bytes,
         pickled=checkpoint.pickled,
         served_bits=served_bits,

@@ -4,11 +4,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from audition.checkpoints.checkpoint import Checkpoint
+from audition.checkpoints.families import unquantized_linears
 from audition.checkpoints.tensors import FLOATS, Tensor
 from audition.errors import InputError
 from audition.submission.spec import Scheme
 
 _GROUPS = (128, 64, 32)  # what vLLM's kernels take
+_WIDTHS = (
+    "hidden_size",
+    "intermediate_size",
+    "moe_intermediate_size",
+    "shared_expert_intermediate_size",
+)
+_EXTRAS = ("kv_cache_scheme", "sparsity_config", "transform_config")
 
 
 @dataclass(frozen=True)
@@ -16,6 +24,10 @@ class Layout:
     bits: int
     floating: bool = False
     group: int | None = None  # the weights that share a scale. None: an output channel's
+
+    @property
+    def scheme(self) -> str:
+        return "fp8" if self.floating else f"w{self.bits}a16"
 
     @property
     def suffix(self) -> str:
@@ -40,7 +52,7 @@ class Layout:
         packed = Tensor("I32", (rows, -(-width * self.bits // 32)))
         return {f"{name}_packed": packed, f"{name}_shape": Tensor("I64", (2,)), **scale}
 
-    def config(self) -> dict[str, Any]:
+    def config(self, family: str = "") -> dict[str, Any]:
         """The `quantization_config` of config.json."""
         format_ = "float-quantized" if self.floating else "pack-quantized"
         number = {
@@ -61,7 +73,7 @@ class Layout:
             "quant_method": "compressed-tensors",
             "format": format_,
             "quantization_status": "compressed",
-            "ignore": ["lm_head"],
+            "ignore": unquantized_linears(family),
             "config_groups": {"group_0": group},
         }
 
@@ -69,12 +81,36 @@ class Layout:
 W8A16 = Layout(8)
 FP8 = Layout(8, floating=True)
 LAYOUTS = (W8A16, FP8, *(Layout(4, group=group) for group in (*_GROUPS, None)))
+_READABLE = {
+    (layout.bits, "float" if layout.floating else "int", layout.group): layout
+    for layout in (*LAYOUTS, *(Layout(8, group=group) for group in _GROUPS))
+}
 
 
 def layout_of(config: dict[str, Any]) -> Layout | None:
-    """That of an artifact, from its config.json."""
-    stored = config.get("quantization_config")
-    return next((layout for layout in LAYOUTS if layout.config() == stored), None)
+    """That of a quantized model, from its config.json, if it is one that can be served."""
+    try:
+        stored = config["quantization_config"]
+        (group,) = stored["config_groups"].values()
+        weights = group["weights"]
+        layout = _READABLE[weights["num_bits"], weights["type"], weights.get("group_size")]
+        ours = layout.config()
+        same = (
+            stored["quant_method"] == ours["quant_method"]
+            and (group.get("format") or stored["format"]) == ours["format"]
+            and all(
+                _agrees(group.get(part), ours["config_groups"]["group_0"][part])
+                for part in ("weights", "input_activations", "output_activations")
+            )
+        )
+        return layout if same and not any(map(stored.get, _EXTRAS)) else None
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return None
+
+
+def _agrees(theirs: Any, ours: dict[str, Any] | None) -> bool:
+    """Other tools also note how they chose their scales, which makes no difference to a reader."""
+    return all(theirs.get(key) == value for key, value in ours.items()) if ours else not theirs
 
 
 def layout_for(scheme: Scheme, checkpoint: Checkpoint) -> Layout:
@@ -83,8 +119,7 @@ def layout_for(scheme: Scheme, checkpoint: Checkpoint) -> Layout:
     # One group size for the whole model, so that the tensors which vLLM fuses stay alike.
     heads, head_size = checkpoint.number("num_attention_heads"), checkpoint.number("head_dim")
     widths = (
-        checkpoint.number("hidden_size") or 0,
-        checkpoint.number("intermediate_size") or 0,
+        *(checkpoint.number(key) or 0 for key in _WIDTHS),
         (heads or 0) * (head_size or 0),
     )
     fitting = (group for group in _GROUPS if not any(width % group for width in widths))

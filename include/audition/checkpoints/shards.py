@@ -7,14 +7,17 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from audition.artifacts.manifest import ArtifactWriter
 from audition.checkpoints.checkpoint import Checkpoint
+from audition.checkpoints.families import is_linear
 from audition.checkpoints.kernel import Kernel, relative_error
 from audition.checkpoints.schemes import Layout
 from audition.checkpoints.tensors import Tensor, copy_tensor, read_chunks, sample_rows, write_header
+from audition.errors import InputError
 from audition.processes import usable_cores
 
 log = logging.getLogger(__name__)
@@ -26,10 +29,6 @@ _SAMPLED_ROWS = 32  # of each tensor, to estimate its error
 _MAX_THREADS = 4  # more would mostly wait for the interpreter's lock
 
 Task = Callable[[], None]
-_LINEARS = frozenset(
-    {"q_proj", "k_proj", "v_proj", "qkv_proj", "o_proj", "dense"}
-    | {"gate_proj", "up_proj", "gate_up_proj", "down_proj", "fc1", "fc2"}
-)
 
 
 @contextmanager
@@ -66,10 +65,13 @@ class ShardWriter:
     """Two source shards and two written files are on disk at most, and a few rows in memory."""
 
     checkpoint: Checkpoint
+    keep: Callable[[dict[str, Tensor]], dict[str, Tensor]]
     layout: Layout | None  # None copies every tensor
     kernel: Kernel
     scratch: Path
     out: ArtifactWriter
+    # The shapes of the weights of a model that is already quantized.
+    arriving: dict[str, tuple[int, ...]] = field(default_factory=dict)
     read: dict[str, Tensor] = field(default_factory=dict)
     written: dict[str, dict[str, Tensor]] = field(default_factory=dict)  # by file
     errors: dict[str, float] = field(default_factory=dict)  # of each quantized tensor
@@ -91,6 +93,7 @@ class ShardWriter:
         tensors: dict[str, Tensor],
         upload: Callable[[Task], None],
     ) -> None:
+        tensors = self.keep(tensors)
         self.read |= tensors
         parts = _split(tensors)
         alone = len(parts) == len(self.checkpoint.shards) == 1
@@ -102,9 +105,7 @@ class ShardWriter:
                 upload(partial(self.out.add, target))
 
     def _layout_of(self, name: str, tensor: Tensor) -> Layout | None:
-        module, _, kind = name.rpartition(".")
-        linear = kind == "weight" and module.rpartition(".")[2] in _LINEARS
-        return self.layout if linear and len(tensor.shape) == 2 else None
+        return self.layout if is_linear(name) and len(tensor.shape) == 2 else None
 
     def _write_file(self, path: Path, tensors: dict[str, Tensor], target: Path) -> None:
         planned: dict[str, Tensor] = {}
@@ -120,6 +121,17 @@ class ShardWriter:
         quantized = sum(map(bool, map(self._layout_of, tensors, tensors.values())))
         log.info("wrote %s, with %d tensors quantized", target.name, quantized)
 
+    def _check_stored_shape(self, name: str, tensor: Tensor, source: BinaryIO) -> None:
+        """A packed weight's width is data, so the check of the headers could not see it."""
+        packed = self.arriving.get(name.removesuffix("_shape"))
+        if name.endswith("_shape") and packed:
+            found = np.frombuffer(b"".join(read_chunks(tensor, source)), "<i8")
+            if tuple(found) != packed:
+                raise InputError(
+                    f"The tensor {name:.100} says {found.tolist()}, but config.json calls for "
+                    f"{list(packed)}. Submit the model that it was quantized from."
+                )
+
     def _write_tensor(
         self, path: Path, target: Path, offsets: dict[str, int], name: str, tensor: Tensor
     ) -> None:
@@ -127,6 +139,7 @@ class ShardWriter:
         with path.open("rb") as source, target.open("r+b") as sink:
             sink.seek(offsets[name + layout.suffix if layout else name])
             if layout is None:
+                self._check_stored_shape(name, tensor, source)
                 copy_tensor(name, tensor, source, sink)
                 return
             width, scales = tensor.shape[1], bytearray()

@@ -1,5 +1,6 @@
 """Where a model's files come from: the Hub, or a local folder."""
 
+import codecs
 import hashlib
 import json
 from collections.abc import Collection, Iterator
@@ -10,7 +11,20 @@ from typing import Any, Protocol
 
 from audition.errors import InputError
 
-MAX_SIDE_FILE_BYTES = 100_000_000
+# Each is several times the largest that is published.
+_MAX_MB = {
+    "config.json": 2,
+    "generation_config.json": 2,
+    "adapter_config.json": 2,
+    "chat_template.jinja": 2,
+    "special_tokens_map.json": 2,
+    "tokenizer_config.json": 10,
+    "model.safetensors.index.json": 25,
+    "pytorch_model.bin.index.json": 25,
+}
+_MAX_VOCABULARY_MB = 100
+_MAX_NESTING = 32
+_MAX_VALUES = 2_000_000  # parsed, a value takes up to 30 times the bytes that spell it
 _MODEL_SUFFIXES = {".json", ".safetensors", ".bin", ".model", ".txt", ".jinja"}
 
 
@@ -64,10 +78,38 @@ class FolderSource:
 
 
 def read_whole(source: Source, file: str) -> bytes:
-    data, size = source.read(file, 0, MAX_SIDE_FILE_BYTES)
-    if size > MAX_SIDE_FILE_BYTES:
-        raise InputError(f"{file} in {source.name} is over {MAX_SIDE_FILE_BYTES // 10**6} MB.")
-    return data
+    megabytes = _MAX_MB.get(file, _MAX_VOCABULARY_MB)
+    data, size = source.read(file, 0, megabytes * 10**6)
+    if size > megabytes * 10**6:
+        raise InputError(
+            f"{file} in {source.name} is over the limit of {megabytes} MB. "
+            "Upload it as transformers saves it."
+        )
+    return data.removeprefix(codecs.BOM_UTF8) if file.endswith(".json") else data
+
+
+def parse_json(data: bytes) -> Any:
+    """A stranger's JSON, in bounded memory. Raises ValueError."""
+    if sum(map(data.count, (b",", b"[", b"{"))) > _MAX_VALUES:
+        raise ValueError(f"it has over {_MAX_VALUES:,} values")
+    too_deep = ValueError(f"it is nested over {_MAX_NESTING} deep")
+    try:
+        document = json.loads(data)
+    except RecursionError:
+        raise too_deep from None
+    level = [document]
+    for _ in range(_MAX_NESTING + 1):
+        inner: list[Any] = []
+        for value in level:
+            if isinstance(value, dict):
+                inner += (*value, *value.values())
+            elif isinstance(value, list):
+                inner += value
+            elif isinstance(value, str):
+                value.encode()  # half a surrogate pair could be neither printed nor stored
+        if not (level := inner):
+            return document
+    raise too_deep
 
 
 def read_json(source: Source, file: str) -> dict[str, Any]:
@@ -75,8 +117,8 @@ def read_json(source: Source, file: str) -> dict[str, Any]:
     if file not in source.files:
         return {}
     try:
-        value = json.loads(read_whole(source, file))
-    except (ValueError, RecursionError) as error:
+        value = parse_json(read_whole(source, file))
+    except ValueError as error:
         raise InputError(f"{file} in {source.name} is not valid JSON: {error}.") from None
     if not isinstance(value, dict):
         raise InputError(f"{file} in {source.name} should hold a JSON object.")

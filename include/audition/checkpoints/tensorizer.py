@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 from audition.artifacts.manifest import ArtifactWriter, Manifest
 from audition.checkpoints.checkpoint import Checkpoint, count_parameters
+from audition.checkpoints.contents import fitted_config
 from audition.checkpoints.tensors import Tensor, copy_tensor, write_header
 from audition.checkpoints.tokenizer import copy_tokenizer
 
@@ -30,7 +31,9 @@ def tensorize(checkpoint: Checkpoint, scratch: Path, out: ArtifactWriter) -> Man
                 sink.seek(offset)
                 copy_tensor(name, tensors[name], streams[name], sink)
     out.add(target)
-    (scratch / "config.json").write_text(json.dumps(checkpoint.config, indent=2))
+    (scratch / "config.json").write_text(
+        json.dumps(fitted_config(checkpoint.config, tensors), indent=2)
+    )
     out.add(scratch / "config.json")
     for path in copy_tokenizer(checkpoint.source, checkpoint.config, scratch):
         out.add(path)

@@ -9,15 +9,17 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from audition.checkpoints.source import FolderSource, Source
+from audition.checkpoints.source import FolderSource, Source, parse_json
 from audition.errors import InputError
 
 MAX_HEADER_BYTES = 25_000_000
+MAX_TENSORS = 200_000
+_MAX_RANK = 8
 _FIRST_READ = 100_000  # holds most headers whole
 CHUNK_ELEMENTS = 1 << 18  # small enough to stay in the processor's cache
 _ITEM_BYTES = {
@@ -50,32 +52,49 @@ class Tensor:
         return self.elements * self.item_bytes
 
 
-def read_header(source: Source, file: str) -> dict[str, Tensor]:
+def require_no_pointer(source: Source, file: str, head: bytes) -> None:
+    if head.startswith(b"version https://git-lfs"):
+        raise InputError(f"{file} in {source.name} is a Git LFS pointer. Run `git lfs pull`.")
+
+
+def read_header(source: Source, file: str, max_bytes: int = MAX_HEADER_BYTES) -> dict[str, Tensor]:
     def damaged(why: str) -> InputError:
         return InputError(f"{file} in {source.name} is damaged: {why}. Upload it again.")
 
     head, size = source.read(file, 0, _FIRST_READ)
-    if head.startswith(b"version https://git-lfs"):
-        raise InputError(f"{file} in {source.name} is a Git LFS pointer. Run `git lfs pull`.")
+    require_no_pointer(source, file, head)
     length = int.from_bytes(head[:8], "little")
-    if not 0 < length <= min(MAX_HEADER_BYTES, size - 8):
+    if not 0 < length <= size - 8:
         raise damaged("it has no safetensors header")
+    if length > max_bytes:
+        raise damaged(f"its header is over the limit of {max_bytes:,} bytes")
     if 8 + length > len(head):
         head += source.read(file, len(head), 8 + length - len(head))[0]
     try:
-        entries = json.loads(head[8 : 8 + length])
+        entries = parse_json(head[8 : 8 + length])
         entries.pop("__metadata__", None)
-        tensors = {}
-        for name, entry in entries.items():
-            start, end = entry["data_offsets"]
-            tensor = Tensor(entry["dtype"], tuple(entry["shape"]), 8 + length + start)
-            whole = all(type(number) is int and number >= 0 for number in (start, *tensor.shape))
-            if not whole or tensor.bytes != end - start or tensor.offset + tensor.bytes > size:
-                raise damaged(f"the tensor {name:.100} does not fit in it")
-            tensors[name] = tensor
-    except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
+        if len(entries) > MAX_TENSORS:
+            raise damaged(f"it has over {MAX_TENSORS:,} tensors")
+        tensors = {name: _described(entry, 8 + length) for name, entry in entries.items()}
+    except (AttributeError, KeyError, TypeError, ValueError):
         raise damaged("its header cannot be read") from None
+    # Tensors that share bytes would make an artifact of any size from a small file.
+    free = 0
+    for name, tensor in sorted(tensors.items(), key=lambda item: (item[1].offset, item[1].bytes)):
+        if tensor.offset < free or (free := tensor.offset + tensor.bytes) > size:
+            raise damaged(f"the tensor {name:.100} does not fit in it")
     return tensors
+
+
+def _described(entry: Any, data_start: int) -> Tensor:
+    (start, end), shape = entry["data_offsets"], tuple(entry["shape"])
+    numbers = (start, end, *shape)
+    if len(shape) > _MAX_RANK or not all(type(n) is int and 0 <= n < 2**63 for n in numbers):
+        raise ValueError("not a shape and offsets")
+    tensor = Tensor(entry["dtype"], shape, data_start + start)
+    if tensor.bytes != end - start:
+        raise ValueError("the shape and the offsets disagree")
+    return tensor
 
 
 class MappedTensors(Mapping[str, tuple[Tensor, NDArray[np.uint8]]]):
@@ -149,15 +168,21 @@ def copy_tensor(name: str, tensor: Tensor, source: BinaryIO, sink: BinaryIO) -> 
     for data in read_chunks(tensor, source):
         if tensor.dtype in FLOATS:
             require_finite(name, decode(data, tensor.dtype))
+        elif tensor.dtype == "F8_E4M3" and (b"\x7f" in data or b"\xff" in data):
+            raise _not_finite(name)
         sink.write(data)
 
 
 def require_finite(name: str, values: Floats) -> None:
     if not np.isfinite(values).all():
-        raise InputError(
-            f"The tensor {name:.100} holds NaN or infinity, as a diverged training run or an "
-            "overflowing merge leaves. Submit an earlier checkpoint."
-        )
+        raise _not_finite(name)
+
+
+def _not_finite(name: str) -> InputError:
+    return InputError(
+        f"The tensor {name:.100} holds NaN or infinity, as a diverged training run or an "
+        "overflowing merge leaves. Submit an earlier checkpoint."
+    )
 
 
 def decode(data: bytes, dtype: str) -> Floats:

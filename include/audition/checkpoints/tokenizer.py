@@ -13,6 +13,7 @@ from audition.checkpoints.source import Source, read_json, read_whole
 from audition.errors import InputError, describe
 
 _SLOW_VOCABULARIES = ("tokenizer.model", "spiece.model", "spm.model", "vocab.json", "vocab.txt")
+SETTINGS_FILES = ("special_tokens_map.json", "tokenizer_config.json", "generation_config.json")
 _CARRIED_OVER = (
     *_SLOW_VOCABULARIES,
     "added_tokens.json",
@@ -30,38 +31,59 @@ class ChatTokenizer:
             self.backend = Tokenizer.from_buffer(document)
             self.backend.no_truncation()
             self.backend.no_padding()
-            first = self.backend.encode("a").ids[:1]
+            plain = self.backend.encode("a")
         except Exception as error:  # the library raises nothing narrower
-            raise InputError(f"tokenizer.json in {source.name} is damaged: {error}.") from None
-        self.settings = read_json(source, "tokenizer_config.json")
+            raise InputError(
+                f"tokenizer.json in {source.name} is damaged: {error!s:.200}."
+            ) from None
+        older, self.settings, generation = (read_json(source, file) for file in SETTINGS_FILES)
         config = read_json(source, "config.json")
         table = config.get("vocab_size")
-        self._table = table if isinstance(table, int) else self.backend.get_vocab_size()
+        self._table = table if type(table) is int else self.backend.get_vocab_size()
+        self.past_the_table = max(0, self.backend.get_vocab_size() - self._table)
         added = self.backend.get_added_tokens_decoder()
         self.special = {token.content: id_ for id_, token in added.items() if token.special}
         longest_first = sorted(self.special, key=len, reverse=True)
         self._special_pattern = re.compile("|".join(map(re.escape, longest_first)) or r"(?!)")
 
-        self._bos = self._id_of("bos_token")
-        self._adds_bos = first == [self._bos] or self.settings.get("add_bos_token") is True
-        ends = [self._id_of("eos_token")]
-        for settings in (config, read_json(source, "generation_config.json")):
+        ends = [self._id_of(settings.get("eos_token")) for settings in (self.settings, older)]
+        for settings in (config, generation):
             value = settings.get("eos_token_id")
             ends += value if isinstance(value, list) else [value]
         self._eos = {id_ for id_ in ends if type(id_) is int}
 
-    def _id_of(self, role: str) -> int | None:
-        token: Any = self.settings.get(role)
+        self._bos = None  # unless the model's input begins with one
+        if plain.special_tokens_mask[:1] == [1]:
+            self._bos = plain.ids[0]
+        elif self.settings.get("add_bos_token") is True:
+            self._bos = self._id_of((older | self.settings).get("bos_token"))
+
+    def _id_of(self, token: Any) -> int | None:
         token = token.get("content") if isinstance(token, dict) else token
         return self.backend.token_to_id(token) if isinstance(token, str) else None
 
     def encode(self, text: str) -> list[int]:
-        """The model's input: one BOS at most, and no id past its embedding table."""
+        """The model's input: one BOS if it takes one, and no id past its embedding table."""
         ids = self.backend.encode(text, add_special_tokens=False).ids
-        ids = [id_ for id_ in ids if id_ < self._table]
-        if self._bos is not None and self._adds_bos and ids[:1] != [self._bos]:
+        if self._bos is not None and ids[:1] != [self._bos]:
             ids.insert(0, self._bos)
-        return ids
+        return [ids[place] for place in self._places_to_keep(ids)]
+
+    def encode_pair(self, first: str, second: str) -> tuple[list[int], list[int]]:
+        """The same for an encoder: ids, and their types."""
+        pair = self.backend.encode(first, second)
+        ids, types = pair.ids, pair.type_ids
+        places = self._places_to_keep(ids)
+        return [ids[place] for place in places], [types[place] for place in places]
+
+    def _places_to_keep(self, ids: list[int]) -> list[int]:
+        # A BOS that is also an EOS may end a turn, so it stays wherever it is not doubled.
+        last = 1 if self._bos in self._eos else len(ids)
+        return [
+            place
+            for place, id_ in enumerate(ids)
+            if id_ < self._table and not (id_ == self._bos and 0 < place <= last)
+        ]
 
     def decode(self, ids: Sequence[int]) -> str:
         return str(self.backend.decode(list(ids), skip_special_tokens=True))
@@ -93,7 +115,8 @@ def copy_tokenizer(source: Source, config: dict[str, Any], out: Path) -> Iterato
     require_tokenizer(source)
     files = {file: read_whole(source, file) for file in _CARRIED_OVER if file in source.files}
     settings = read_json(source, "tokenizer_config.json")
-    settings.pop("auto_map", None)
+    if settings.pop("auto_map", None) and "tokenizer.json" in files:
+        settings["tokenizer_class"] = "PreTrainedTokenizerFast"  # its own was in the repo's code
     files["tokenizer_config.json"] = json.dumps(settings, indent=2).encode()
     if "tokenizer.json" not in files:
         files |= _convert({**files, "config.json": json.dumps(config).encode()}, source.name)
@@ -111,9 +134,10 @@ def _convert(files: dict[str, bytes], name: str) -> dict[str, bytes]:
             (folder / file).write_bytes(data)
         try:
             AutoTokenizer.from_pretrained(folder, trust_remote_code=False).save_pretrained(folder)
-            return {
-                f: (folder / f).read_bytes() for f in ("tokenizer.json", "tokenizer_config.json")
-            }
+            made = ["tokenizer.json", "tokenizer_config.json"]
+            # Saving moves a template out of the config.
+            made += [path.name for path in folder.glob("chat_template.jinja")]
+            return {file: (folder / file).read_bytes() for file in made}
         except Exception as error:
             raise InputError(
                 f"The tokenizer of {name} cannot be converted ({describe(error):.200}). "

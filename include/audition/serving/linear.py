@@ -8,7 +8,7 @@ import platform
 from functools import partial
 from typing import Any
 
-from audition.checkpoints.quantizer import QUANTIZED_FAMILIES
+from audition.checkpoints.families import QUANTIZED_FAMILIES
 
 # Only in these is it known that a Linear is used by calling it, and in no other way.
 _FAMILIES = QUANTIZED_FAMILIES | {"bert", "gpt2"}

@@ -29,7 +29,7 @@ def load_strictly(auto_class: str, folder: Path, role: str, dtype: str) -> Any:
             trust_remote_code=False,
             output_loading_info=True,
         )
-    except (KeyError, RuntimeError, TypeError, ValueError) as error:
+    except (AssertionError, KeyError, RuntimeError, TypeError, ValueError) as error:
         if "memory" in str(error).lower():
             raise
         raise InputError(

@@ -58,11 +58,8 @@ class RewardModel:
 
     def _score(self, context: str, replies: list[str]) -> list[float]:
         if self._pairs:
-            pairs = [self._tokenizer.backend.encode(context, reply) for reply in replies]
-            return [
-                _reward(self._run(pair.ids, pair.type_ids if self._typed else None))
-                for pair in pairs
-            ]
+            pairs = [self._tokenizer.encode_pair(context, reply) for reply in replies]
+            return [_reward(self._run(ids, types if self._typed else None)) for ids, types in pairs]
         texts = [self._tokenizer.encode(f"{context} {reply}") for reply in replies]
         if self._causal and len(texts) > 1:
             return self._score_together(texts)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from audition.checkpoints.families import HEAD, TABLE
 from audition.checkpoints.kernel import Kernel
 from audition.checkpoints.schemes import W8A16, Layout
 from audition.checkpoints.tensors import (
@@ -20,7 +21,6 @@ from audition.checkpoints.tensors import (
 from audition.serving.onnx_engine.architecture import BLOCK, Unsupported
 
 Bytes = NDArray[np.uint8]
-_EMBEDDINGS = "model.embed_tokens.weight"
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Weights:
     def __init__(self, folder: Path, layout: Layout) -> None:
         self._layout = layout
         self._tensors = MappedTensors(folder)
-        self._table, self._embeddings = self._map(_EMBEDDINGS)
+        self._table, self._embeddings = self._map(TABLE)
         self.vocabulary = len(self._embeddings)
 
     def __contains__(self, name: str) -> bool:
@@ -78,7 +78,7 @@ class Weights:
 
     def head(self) -> Linear:
         """Quantized here, since a step's time goes on reading weights. Artifacts keep it whole."""
-        name = "lm_head.weight" if "lm_head.weight" in self else _EMBEDDINGS
+        name = HEAD if HEAD in self else TABLE
         tensor, data = self._map(name)
         width, kernel = tensor.shape[1], Kernel()
         step = max(1, CHUNK_ELEMENTS // width)
