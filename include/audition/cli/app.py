@@ -1,8 +1,23 @@
 """Every command, in the order that help lists them."""
 
+from collections.abc import Callable, Sequence
+
 import typer
 
-from audition.cli import arena, chat, cluster, keys, lifecycle, looking, models, reports, stack
+from audition.cli import (
+    arena,
+    calibrate,
+    chat,
+    cluster,
+    compare,
+    keys,
+    lifecycle,
+    looking,
+    models,
+    personas,
+    reports,
+    stack,
+)
 
 app = typer.Typer(
     help="Run a contest of chat models: from a Hugging Face repo to a judged, live service.",
@@ -12,11 +27,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for panel, commands in {
+_PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "Submissions": (
         lifecycle.submit,
         looking.status,
         looking.logs,
+        compare.compare,
         chat.chat,
         lifecycle.deactivate,
         lifecycle.redeploy,
@@ -25,6 +41,7 @@ for panel, commands in {
     ),
     "The arena": (
         arena.battle,
+        personas.personas,
         arena.leaderboard,
         arena.baseline,
         arena.voters,
@@ -35,7 +52,9 @@ for panel, commands in {
     "The embedded stack": (stack.up, stack.down),
     "A cluster": (cluster.setup, cluster.doctor, cluster.render),
     "One stage, without Airflow": (models.check, models.quantize, models.serve),
-}.items():
+}
+for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+app.add_typer(calibrate.app, name="calibrate", rich_help_panel="One stage, without Airflow")
 app.add_typer(keys.app, name="keys", rich_help_panel="The gateway")

@@ -13,10 +13,16 @@ class Gates(Group):
         "google/flan-t5-base", description="A Hub repo or a folder. `large_judge` replaces it."
     )
     character_minimum: float = Field(6.5, ge=0, le=10, description="The lowest passing M-Eval.")
+    min_probes: int = Field(
+        24, ge=12, description="M-Eval asks at least so many, and one of each persona."
+    )
     seed: int = Field(0, ge=0, description="Chooses the samples that the probes draw.")
     safety_classifier: str = Field(
         "sentence-transformers/all-MiniLM-L6-v2",
         description="A Hub repo or a folder. `moderation` replaces it.",
+    )
+    safety_labels: tuple[str, ...] = Field(
+        (), description="A text classifier's labels that mean unsafe. Unset: the usual names."
     )
     safety_threshold: float | None = Field(
         None, ge=0, le=1, description="A higher risk is flagged. Unset: the classifier's own."
