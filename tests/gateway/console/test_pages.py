@@ -4,6 +4,7 @@ import html
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+from audition.gates.stress import summarize
 from audition.gateway.console import form
 from audition.personas.persona import Exchange, Kind
 from audition.registry import open_registry, runs, submissions, tokens
@@ -11,7 +12,7 @@ from audition.settings import Settings
 from audition.settings.pipeline import Limits
 from audition.submission.flow import Flow
 from audition.submission.formatter import Formatter
-from audition.submission.record import Damage, Quantization, TensorError
+from audition.submission.record import Damage, Quantization, StressLevel, TensorError
 from audition.submission.spec import GenerationParams, Spec, parse_spec
 from tests.support.arena import Ring, score_of
 from tests.support.browser import Visitor
@@ -186,3 +187,21 @@ def test_the_damage_of_quantizing_is_shown_or_why_it_is_not_known(gateway, admit
         with gateway.house.registry.write() as session:
             submissions.get(session, id_).quantization = Quantization(**sizes, **fields)
         assert expected in ada.call("GET", f"/submissions/{id_}", 200).text
+
+
+def test_a_sweep_is_shown_even_where_every_request_failed(gateway, admit, visit):
+    id_, report = admit("model", "ada"), summarize([1, 2], 0)
+    good = {"failures": 0, "replies_per_second": 0.5, "percentiles": {"50": 2, "95": 3}}
+    lost = {"failures": 8, "replies_per_second": 0, "percentiles": {}}
+    report.max_concurrency = 2
+    report.levels = [
+        StressLevel(concurrency=2, requests=4, within_limit=True, **good),
+        StressLevel(concurrency=4, requests=8, within_limit=False, **lost),
+    ]
+    with gateway.house.registry.write() as session:
+        submissions.get(session, id_).stress = report
+    page = visit("ada").call("GET", f"/submissions/{id_}", 200).text
+    words = " ".join(re.sub("<[^>]*>", " ", page).replace("\N{EN DASH}", "-").split())
+    assert (
+        "2 0.50 2.0 s 3.0 s 0/4 4 0.00 - - 8/8 The highest level within the limits is 2." in words
+    )
