@@ -24,8 +24,9 @@ def main() -> None:
         sys.exit(Exit.BAD_INPUT if isinstance(error, InputError) else Exit.FAILED)
     except ModuleNotFoundError as error:
         complain(
-            f"This command needs the package {error.name}. In Audition's folder, run "
-            'pip install ".[server]". To use a gateway instead, set AUDITION_URL and AUDITION_KEY.'
+            f"This command needs the package {error.name}. Install Audition with its extra "
+            '`server`, as pip install ".[server]" does in its folder. To use a gateway instead, '
+            "set AUDITION_URL and AUDITION_KEY."
         )
         sys.exit(Exit.FAILED)
     except OSError as error:
