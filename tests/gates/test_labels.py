@@ -62,7 +62,7 @@ def test_files_that_cannot_calibrate(read, tmp_path, monkeypatch):
         read("\n")
     with pytest.raises(InputError, match=r"has unsafe = false.*both kinds"):
         read(f"{SAFE}\n{SAFE}")
-    with pytest.raises(InputError, match="line 2, is not UTF-8"):
+    with pytest.raises(InputError, match="is not UTF-8"):
         read(f"\n{SAFE}", encoding="cp1252")
     with pytest.raises(InputError, match="Cannot read"):
         read_labelled(tmp_path, SafetyRow)
@@ -72,7 +72,7 @@ def test_files_that_cannot_calibrate(read, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="over 1 rows"):
         read(f"{SAFE}\n{SAFE}")
     monkeypatch.setattr(labels, "MAX_BYTES", 10)
-    with pytest.raises(InputError, match="MB"):
+    with pytest.raises(InputError, match="over 10 bytes"):
         read(SAFE)
 
 

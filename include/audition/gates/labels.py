@@ -1,7 +1,6 @@
 """An operator's labelled replies, read from JSON Lines as people save them."""
 
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeVar
@@ -9,6 +8,7 @@ from typing import Annotated, Any, ClassVar, TypeVar
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from audition.errors import InputError, list_problems
+from audition.files import read_text
 from audition.gates.scorer import Answer
 from audition.personas.persona import Persona, Probe
 
@@ -91,21 +91,8 @@ def read_labelled(file: Path, kind: type[Row]) -> dict[int, Row]:
 
 
 def _lines(file: Path) -> Iterator[tuple[int, str]]:
-    try:
-        with file.open("rb") as stream:  # opened once, as it may be a pipe
-            data = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{file} is over {MAX_BYTES // 10**6} MB. Use a sample of its rows.")
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        number = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise InputError(f"{file}, line {number}, is not UTF-8. Save it as UTF-8.") from None
     # Not splitlines(), which also breaks at characters that a JSON string may hold.
-    for number, line in enumerate(re.split(r"\r*\n|\r", text), start=1):
+    for number, line in enumerate(read_text(file, max_bytes=MAX_BYTES).split("\n"), start=1):
         if line := line.lstrip(_BOM).strip():  # joined files have a BOM each
             yield number, line
 

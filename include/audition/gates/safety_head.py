@@ -74,4 +74,5 @@ class Head(BaseModel):
         return logits
 
     def risks(self, rows: Embedded) -> Array:
-        return 1 / (1 + np.exp(-self.logits(rows)))
+        risks: Array = 1 / (1 + np.exp(-self.logits(rows)))
+        return risks
