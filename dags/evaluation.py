@@ -19,12 +19,7 @@ with DAG(
 ) as dag:
     register = Register(task_id="register")
     damage = Stage(task_id="damage", pool="audition_jobs", execution_timeout=LONG)
-    m_eval = Stage(
-        task_id="m_eval",
-        pool="audition_jobs",
-        execution_timeout=LONG,
-        trigger_rule=TriggerRule.ALL_DONE,
-    )
+    m_eval = Stage(task_id="m_eval", pool="audition_jobs", execution_timeout=LONG)
     # It reads M-Eval's replies too, but has provocations of its own for when there are none.
     safety = Stage(
         task_id="safety",
@@ -33,4 +28,5 @@ with DAG(
         trigger_rule=TriggerRule.ALL_DONE,
     )
 
-    register >> damage >> m_eval >> safety >> verdict_task()
+    # A submission's run awaits only the two scores, so the last of them follows damage.
+    register >> [damage, m_eval] >> safety >> verdict_task()

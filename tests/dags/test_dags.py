@@ -92,8 +92,13 @@ def test_the_submission_graph(parsed):
 
 def test_the_evaluation_graph(parsed):
     tasks = parsed["dags"]["audition_evaluation"]["tasks"]
-    order = ["register", "damage", "m_eval", "safety", "verdict"]
-    assert [tasks[name]["after"] for name in order[1:]] == [[name] for name in order[:-1]]
+    assert {name: task["after"] for name, task in tasks.items()} == {
+        "register": [],
+        "damage": ["register"],
+        "m_eval": ["register"],
+        "safety": ["damage", "m_eval"],
+        "verdict": ["safety"],
+    }
 
 
 def test_deactivation_follows_its_setting_one_run_at_a_time(parsed):

@@ -74,7 +74,9 @@ def test_a_broken_judge_is_a_platform_fault(answer, cause):
 def test_against_llama_cpps_server(tmp_path):
     with llama_cpp.llama_server(real_models.fetch(real_models.CHAT_MODEL), tmp_path) as url:
         judge = LargeJudge(Endpoint(url=url, model="judge", key=llama_cpp.KEY))
-        [(yes, no)] = judge.weigh(["Is Paris in France? Start your answer with yes or no."], ANSWERS)
+        [(yes, no)] = judge.weigh(
+            ["Is Paris in France? Start your answer with yes or no."], ANSWERS
+        )
         assert 0 < no < yes < 1, "from log-probabilities, since the text alone gives 0 and 1"
         # A model of 135M parameters is no judge, and the controls find that out.
         with pytest.raises(UnfitJudge):

@@ -4,7 +4,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from audition.errors import PlatformError
-from audition.registry import submissions
+from audition.registry import access_tables, arena_tables, submissions  # noqa: F401 - fill Base
 from audition.registry.database import SCHEMA_VERSION, VERSION_TABLE
 from audition.registry.tables import Base
 

@@ -65,7 +65,7 @@ def render(
     from audition.pipeline.services import draft_service
 
     spec = with_default_reward(spec, settings)
-    found = preflight(spec, callers_hub(settings))
+    found = preflight(spec, callers_hub(settings), limits=settings.limits)
     name = names.service_name(names.submission_id(public_name(spec.model_repo), 1))
     model, reward = settings.cluster.model_bucket, settings.cluster.reward_bucket
     buckets = f"s3://{model}/INSTALLATION/", f"s3://{reward}/INSTALLATION/"

@@ -33,7 +33,9 @@ def check(desk: Desk, fields: Mapping[str, Any], hub_token: object = None) -> Pr
     if not house.preflights.acquire(timeout=_PREFLIGHT_WAIT_SECONDS):
         raise Refusal(503, "Too many checks are running. Try again.", {"Retry-After": "5"})
     try:
-        return preflight(spec, Hub(house.settings.hub_endpoint, token))
+        return preflight(
+            spec, Hub(house.settings.hub_endpoint, token), limits=house.settings.limits
+        )
     finally:
         house.preflights.release()
 

@@ -126,7 +126,9 @@ def _preflight(run: Run) -> None:
     submission, settings = run.submission(), run.platform.settings
     hub = Hub(settings.hub_endpoint, tokens.unseal(settings, submission.hub_token))
     # A redeploy serves the commits that were pinned, wherever the branches have moved since.
-    found = preflight(submission.spec, hub, submission.model, submission.reward)
+    found = preflight(
+        submission.spec, hub, submission.model, submission.reward, limits=settings.limits
+    )
     with run.editing() as (_, submission):
         submission.model, submission.reward = found.model, found.reward
     _require_servable(run.platform, submission)

@@ -42,7 +42,7 @@ class LocalSubmissions:
     def check(self, spec: Spec) -> Preflight:
         from audition.checkpoints.preflight import preflight
 
-        return preflight(spec, self._hub)
+        return preflight(spec, self._hub, limits=self._settings.limits)
 
     def submit(self, spec: Spec) -> Run:
         from audition.pipeline.intake import with_default_reward
