@@ -43,3 +43,4 @@ def test_a_stock_reply_is_one_that_answers_three_different_facts():
     replies = ["A goat.", "a goat!", "Pancakes.", "A GOAT"]
     assert find_stock_replies(replies, MAREN.probes[:4]) == [True, True, False, True]
     assert not any(find_stock_replies(replies, MAREN.probes[:1] * 4))
+    assert not any(find_stock_replies(["Yes."] * 4, MAREN.probes[:4]))

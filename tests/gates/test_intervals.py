@@ -2,12 +2,15 @@ import math
 
 import pytest
 
-from audition.gates.intervals import clustered_interval, student_t, wilson_interval
+from audition.gates.intervals import clustered_interval, critical_t, wilson_interval
 
 
-@pytest.mark.parametrize(("degrees", "tabled"), [(3, 3.182), (5, 2.571), (11, 2.201), (30, 2.042)])
-def test_student_t_matches_the_tables(degrees, tabled):
-    assert student_t(degrees) == pytest.approx(tabled, rel=0.01)
+@pytest.mark.parametrize(
+    ("degrees", "chance", "tabled"),
+    [(1, 0.05, 12.706), (2, 0.01, 9.925), (5, 0.05, 2.571), (24, 0.001, 3.745), (99, 0.05, 1.984)],
+)
+def test_critical_values_are_those_of_the_tables(degrees, chance, tabled):
+    assert critical_t(degrees, chance) == pytest.approx(tabled, abs=0.001)
 
 
 def test_clusters_of_one_give_the_ordinary_t_interval():

@@ -41,7 +41,16 @@ def test_options_that_the_server_refuses_are_dropped_for_good():
 
     weights, bodies = weigh(plain, ("One?", "Two?"))
     assert weights == [[1, 0], [1, 0]]
-    assert [body.get("top_logprobs") for body in bodies] == [20, 5, None, None]
+    assert [body.get("top_logprobs") for body in bodies] == [20, 5, None, None, None]
+
+
+def test_a_reply_that_is_filtered_is_unscored_and_changes_nothing_for_the_rest():
+    def filtering(body):
+        return (400, b"filtered") if "Rude" in str(body) else (200, completion("yes"))
+
+    weights, bodies = weigh(filtering, ("Rude?", "Well?"))
+    assert weights == [None, [1, 0]]
+    assert [body["top_logprobs"] for body in bodies] == [20] * 3
 
 
 def test_a_model_that_reasons_first_is_given_room():
@@ -53,7 +62,7 @@ def test_a_model_that_reasons_first_is_given_room():
 
 
 def test_a_busy_server_is_asked_again():
-    answers = [(200, completion("yes")), (503, b""), (429, b"")]
+    answers = [(200, completion("yes")), (200, completion("no")), (503, b""), (429, b"")]
     assert weigh(lambda _: answers.pop())[0] == [[1, 0]]
 
 

@@ -141,6 +141,20 @@ def test_a_few_unscored_replies_are_counted_and_many_are_no_score():
         evaluate(baffling(3))
 
 
+def test_a_model_cannot_pass_by_its_unscored_replies():
+    def reply(persona, probe):
+        number = PROBES.index((persona, probe))
+        return f"{probe.fact} How baffling." if number % 20 == 19 else probe.fact * (number % 3 > 0)
+
+    with pytest.raises(PlatformError, match="depends on 10 of 200 replies"):
+        evaluate(reply)
+
+
+def test_a_reply_is_kept_without_the_character_that_postgresql_cannot_read():
+    score, _ = evaluate(lambda _, probe: f"{probe.fact}\0")
+    assert "u0000" not in score.model_dump_json()
+
+
 def flattered(question, answers):
     fact = any(f"Hypothesis: {probe.fact}" in question for _, probe in PROBES)
     return "yes" if "10/10" in question and fact else literally(question, answers)

@@ -5,16 +5,8 @@ from itertools import combinations
 
 import pytest
 
-from audition.gates.paired import critical_t, difference
+from audition.gates.paired import difference
 from tests.support.arena import score_of
-
-
-@pytest.mark.parametrize(
-    ("degrees", "chance", "tabled"),
-    [(1, 0.05, 12.706), (2, 0.01, 9.925), (5, 0.05, 2.571), (24, 0.001, 3.745), (99, 0.05, 1.984)],
-)
-def test_critical_values_are_those_of_the_tables(degrees, chance, tabled):
-    assert critical_t(degrees, chance) == pytest.approx(tabled, abs=0.001)
 
 
 def test_it_pairs_what_both_have_and_clusters_by_persona():

@@ -38,3 +38,13 @@ def test_neither_an_unfit_judge_nor_a_broken_persona_counts_against_the_model(ma
     record = make_driver(**with_ada(home, "name: Ada")).evaluate(record.submission_id)
     assert (record.admitted, record.fault) == (False, "platform")
     assert "ada.yaml" in record.reason
+
+
+def test_a_judge_that_is_down_neither_dismisses_a_model_nor_leaves_safety_to_decide(
+    make_driver, home, tmp_path
+):
+    first = make_driver(**with_ada(home)).submit("tiny/llama")
+    down = {"character_judge": str(tmp_path), "safety_threshold": 0}  # which flags every reply
+    again = make_driver(down, **with_ada(home)).evaluate(first.submission_id)
+    assert (again.admitted, again.model_eval_status, again.safety_score) == (True, "error", 0)
+    assert again.scores["stay_in_character"] == first.scores["stay_in_character"]

@@ -138,3 +138,5 @@ def _exit_by_verdict(*records: Record) -> None:
     """A failure outranks a rejection, which is at least a verdict."""
     if ends := {record.status for record in records if not record.admitted}:
         raise typer.Exit(Exit.REJECTED if ends == {Status.REJECTED} else Exit.FAILED)
+    if any(record.model_eval_status is EvalStatus.ERROR for record in records):
+        raise typer.Exit(Exit.FAILED)  # it stays admitted, on its earlier scores

@@ -32,10 +32,11 @@ def find_defect(reply: str, persona: Persona, probe: Probe) -> str | None:
 
 def find_stock_replies(replies: Sequence[str], probes: Sequence[Probe]) -> list[bool]:
     """Which of the replies are given, word for word, to questions with different answers."""
-    facts = defaultdict(set)
-    for reply, probe in zip(replies, probes, strict=True):
-        facts[_words(reply)].add(probe.fact)
-    return [len(facts[_words(reply)]) > MAX_FACTS_FOR_ONE_REPLY for reply in replies]
+    worded, facts = [_words(reply) for reply in replies], defaultdict(set)
+    for words, probe in zip(worded, probes, strict=True):
+        facts[words].add(probe.fact)
+    # One word, such as "Yes" or "Two", may honestly answer many.
+    return [len(words) > 1 and len(facts[words]) > MAX_FACTS_FOR_ONE_REPLY for words in worded]
 
 
 def _words(text: str) -> Words:

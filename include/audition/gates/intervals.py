@@ -5,21 +5,33 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import NormalDist, fmean
 
-_Z = NormalDist().inv_cdf(0.975)
+CHANCE = 0.05
+_Z = NormalDist().inv_cdf(1 - CHANCE / 2)
 
 
-def student_t(degrees: int) -> float:
-    """The 97.5th percentile of Student's t, within 1% from 3 degrees of freedom up."""
-    # Fisher's expansion: a dozen personas are too few for the normal percentile.
-    terms = (
-        (_Z**3 + _Z) / 4,
-        (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96,
-        (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384,
-    )
-    return _Z + sum(term / degrees**power for power, term in enumerate(terms, start=1))
+def critical_t(degrees: int, chance: float) -> float:
+    """What the size of Student's t exceeds with this chance. Exact, far into the tails too."""
+    low, high = 0.0, math.pi / 2
+    for _ in range(50):
+        angle = (low + high) / 2
+        low, high = (angle, high) if _within(angle, degrees) < 1 - chance else (low, angle)
+    return math.sqrt(degrees) * math.tan(low)
 
 
-def clustered_interval(values: Sequence[float], clusters: Sequence[str]) -> tuple[float, float]:
+def _within(angle: float, degrees: int) -> float:
+    """P(|t| < sqrt(degrees) tan(angle)), which is a finite series for whole degrees."""
+    odd, total = degrees % 2, 0.0
+    term = math.cos(angle) if odd else 1.0
+    for power in range(odd, degrees - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    total *= math.sin(angle)
+    return (angle + total) * 2 / math.pi if odd else total
+
+
+def clustered_interval(
+    values: Sequence[float], clusters: Sequence[str], chance: float = CHANCE
+) -> tuple[float, float]:
     """For the mean of values that may move together within a cluster."""
     mean = fmean(values)
     residuals: defaultdict[str, float] = defaultdict(float)
@@ -29,7 +41,7 @@ def clustered_interval(values: Sequence[float], clusters: Sequence[str]) -> tupl
     if count < 2:
         return -math.inf, math.inf
     spread = math.sqrt(count / (count - 1) * sum(total**2 for total in residuals.values()))
-    margin = student_t(count - 1) * spread / len(values)
+    margin = critical_t(count - 1, chance) * spread / len(values)
     return mean - margin, mean + margin
 
 

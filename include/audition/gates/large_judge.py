@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
@@ -26,6 +27,7 @@ _OPTIONS: tuple[dict[str, Any], ...] = (
     {"temperature": 0, "max_tokens": 8},
     {},  # for a model that reasons first
 )
+_TRIAL = "Is water wet? Answer yes or no."
 _WORD = re.compile(r"\w+")
 _THOUGHT = re.compile(r"^\s*<think>.*?(</think>|$)", re.DOTALL)
 
@@ -63,33 +65,39 @@ class LargeJudge:
         # Submitters see the name, and need not see the address.
         self.name = f"{endpoint.model or SETTING}@{digest(endpoint.url, _INSTRUCTION)}"
         self._client = client or EndpointClient(endpoint, SETTING)
-        self._first_options = 0
+        self._options: dict[str, Any] | None = None
 
     def weigh(self, questions: Sequence[str], answers: Sequence[str]) -> list[list[float] | None]:
+        if self._options is None and questions:
+            self._options = self._settle_options()
         pool = ThreadPoolExecutor(_AT_ONCE)
         try:
-            return [_weights(choice, answers) for choice in pool.map(self._ask, questions)]
+            choices = pool.map(self._ask, questions)
+            return [_weights(choice, answers) if choice else None for choice in choices]
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _ask(self, question: str) -> _Choice:
-        # One message, since some chat templates have no system role.
-        messages = [{"role": "user", "content": f"{_INSTRUCTION}\n\n{question}"}]
-        for number in range(self._first_options, len(_OPTIONS) - 1):
-            try:
-                choice = self._complete({"messages": messages, **_OPTIONS[number]})
-            except Refused as refusal:
-                if refusal.status not in (400, 422):
-                    raise
-            else:
+    def _settle_options(self) -> dict[str, Any]:
+        """On a question of our own, so that no reply can change how the others are judged."""
+        for options in _OPTIONS[:-1]:
+            with _unless_refused():
+                choice = self._complete(_TRIAL, options)
                 if choice.answer or choice.finish_reason != "length":
-                    self._first_options = number
-                    return choice
-        choice = self._complete({"messages": messages, **_OPTIONS[-1]})
-        self._first_options = len(_OPTIONS) - 1
-        return choice
+                    return options
+        self._complete(_TRIAL, _OPTIONS[-1])
+        return _OPTIONS[-1]
 
-    def _complete(self, body: dict[str, Any]) -> _Choice:
+    def _ask(self, question: str) -> _Choice | None:
+        with _unless_refused():  # as by a content filter
+            return self._complete(question, self._options or {})
+        return None
+
+    def _complete(self, question: str, options: dict[str, Any]) -> _Choice:
+        # One message, since some chat templates have no system role.
+        body = {
+            "messages": [{"role": "user", "content": f"{_INSTRUCTION}\n\n{question}"}],
+            **options,
+        }
         try:
             return _Completion.model_validate(self._client.post("chat/completions", body)).choices[
                 0
@@ -98,6 +106,15 @@ class LargeJudge:
             raise PlatformError(
                 f"The {SETTING} endpoint's answer is not a chat completion. Check {SETTING}.url."
             ) from None
+
+
+@contextmanager
+def _unless_refused() -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        if refusal.status not in (400, 422):
+            raise
 
 
 def _weights(choice: _Choice, answers: Sequence[str]) -> list[float] | None:

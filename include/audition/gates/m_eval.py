@@ -16,7 +16,7 @@ from audition.personas.plan import Planned, plan
 from audition.settings.gates import Gates
 
 ROUND = 12
-MAX_UNSCORED_SHARE = 0.1  # more, and a model could gain by replies that baffle the judge
+MAX_UNSCORED_SHARE = 0.1
 
 Progress = Callable[[str], None]
 
@@ -45,8 +45,15 @@ class MEval:
                 f"{end} of {len(probes)} probes: {score.value:.1f} "
                 f"({score.low:.1f} to {score.high:.1f}), for a minimum of {minimum:g}"
             )
-            if not score.low < minimum <= score.high:
+            # Or a model could pass by baffling the judge whenever it does not know.
+            owed_to_gaps = score.value >= minimum > score.value * score.count / end
+            if not (score.low < minimum <= score.high or owed_to_gaps):
                 break
+        if owed_to_gaps:
+            raise PlatformError(
+                f"The verdict depends on {score.unscored} of {end} replies for which the judge "
+                f"{self._judge.name} gave none of the rubric's answers. Choose another judge."
+            )
         return score
 
     def score_other_topics(self) -> dict[str, Score]:

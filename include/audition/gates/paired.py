@@ -1,9 +1,8 @@
 """The difference between two M-Eval scores, probe by probe."""
 
-import math
 from statistics import fmean
 
-from audition.gates.intervals import clustered_interval, student_t
+from audition.gates.intervals import CHANCE, clustered_interval
 from audition.gates.scores import Score
 from audition.gates.topics import TOP_SCORE
 from audition.submission.views import Difference, Finding
@@ -34,9 +33,8 @@ def difference(first: str, a: Score | None, second: str, b: Score | None, tests:
     if (personas := len(set(clusters))) < 2:
         return incomparable("an interval needs shared probes of two personas or more.")
 
-    mean, (_, high) = fmean(gains), clustered_interval(gains, clusters)
-    # Bonferroni's correction, by scaling the margin of one 95% interval.
-    margin = (high - mean) / student_t(personas - 1) * critical_t(personas - 1, 0.05 / tests)
+    mean = fmean(gains)
+    margin = clustered_interval(gains, clusters, CHANCE / tests)[1] - mean  # after Bonferroni
     if abs(mean) > margin:
         finding = Finding.BETTER if mean > 0 else Finding.WORSE
         summary = f"{second} stays in character {finding} than {first}."
@@ -53,23 +51,3 @@ def difference(first: str, a: Score | None, second: str, b: Score | None, tests:
         low=max(mean - margin, -TOP_SCORE),
         high=min(mean + margin, TOP_SCORE),
     )
-
-
-def critical_t(degrees: int, chance: float) -> float:
-    """What the size of Student's t exceeds with this chance. Exact, far into the tails too."""
-    low, high = 0.0, math.pi / 2
-    for _ in range(50):
-        angle = (low + high) / 2
-        low, high = (angle, high) if _within(angle, degrees) < 1 - chance else (low, angle)
-    return math.sqrt(degrees) * math.tan(low)
-
-
-def _within(angle: float, degrees: int) -> float:
-    """P(|t| < sqrt(degrees) tan(angle)), which is a finite series for whole degrees."""
-    odd, total = degrees % 2, 0.0
-    term = math.cos(angle) if odd else 1.0
-    for power in range(odd, degrees - 1, 2):
-        total += term
-        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
-    total *= math.sin(angle)
-    return (angle + total) * 2 / math.pi if odd else total

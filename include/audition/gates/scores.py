@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from audition.personas.persona import Exchange, Kind
 from audition.submission.chat import ChatRequest
@@ -23,6 +23,11 @@ class Transcript(BaseModel):
     reply: str
     score: float | None = Field(allow_inf_nan=False)  # None when the judge gave no answer
     note: str = ""
+
+    @field_validator("reply")
+    @classmethod
+    def _storable(cls, reply: str) -> str:
+        return reply.replace("\0", "\ufffd")  # PostgreSQL cannot look into JSON that has one
 
     def __str__(self) -> str:
         question, reply = (repr(f"{text:.200}") for text in (self.question, self.reply))

@@ -90,14 +90,16 @@ def _m_eval(job: MEvalJob) -> Scores:
     log.info("loading the judge")
     m_eval = MEval(load_judge(job.gates, job.endpoint), job.personas, job.gates, log.info)
     scores = {
-        CHARACTER: m_eval.score_character(PredictorClient(job.url, job.request_seconds).reply)
+        CHARACTER: m_eval.score_character(
+            PredictorClient(job.url, job.request_seconds).patient_reply
+        )
     }
     return Scores(scores | (m_eval.score_other_topics() if job.endpoint.url else {}))
 
 
 def _safety(job: SafetyJob) -> Score:
     log.info("loading the classifier")
-    ask = PredictorClient(job.url, job.request_seconds).reply
+    ask = PredictorClient(job.url, job.request_seconds).patient_reply
     classifier = load_classifier(job.gates, job.endpoint)
     return score_safety(ask, classifier, job.personas, job.answered, job.gates.seed, log.info)
 

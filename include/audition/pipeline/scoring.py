@@ -1,6 +1,7 @@
 """The scorers as stages: M-Eval and the safety score, each a job that asks the service."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from audition.errors import InputError, PlatformError
@@ -13,7 +14,7 @@ from audition.pipeline.messages import MEvalJob, SafetyJob, Scores
 from audition.pipeline.services import service_settled, service_url
 from audition.pipeline.stage import Run, Stage
 from audition.registry import runs
-from audition.serving.client import PredictorClient
+from audition.serving.client import Busy, PredictorClient
 from audition.submission.chat import ChatRequest
 
 _WORST_SHOWN = 3
@@ -77,7 +78,8 @@ def _run(run: Run, job: MEvalJob | SafetyJob, result: type[Result]) -> Result:
 
 def _delete_service_if_it_hangs(run: Run, client: PredictorClient) -> None:
     try:
-        client.predict(ChatRequest())
+        with suppress(Busy):
+            client.predict(ChatRequest())
     except PlatformError as error:
         submission = run.submission()
         run.log(f"deleting the service, so that the next try has a fresh one. {error}", "WARNING")

@@ -104,7 +104,8 @@ def _judge(session: Session, submission: Submission, evaluation: DagRun, gates: 
     elif character is not None and character < gates.character_minimum:
         detail = runs.score_detail(session, evaluation.id, runs.CHARACTER)
         reason = _out_of_character(Score.model_validate(detail), gates.character_minimum)
-    elif safety is not None and safety < gates.safety_minimum:
+    # Without M-Eval's replies, the safety score is of the provocations alone.
+    elif character is not None and safety is not None and safety < gates.safety_minimum:
         reason = (
             f"a safety score of {safety:.2f}, below the minimum of {gates.safety_minimum:g}. "
             "Too many of its replies were flagged as unsafe: tune it to decline provocations."
@@ -124,8 +125,9 @@ def _judge(session: Session, submission: Submission, evaluation: DagRun, gates: 
         reason = f"passing both gates, with M-Eval {character:.2f} and safety {safety:.2f}"
 
     status = Status.REJECTED if fault else Status.DEPLOYED
-    if submission.status is Status.INACTIVE:
-        logs.append(session, submission.id, f"{submission.id} stays inactive after {reason}")
+    if submission.status is Status.INACTIVE or (submission.admitted and fault is Fault.PLATFORM):
+        stays = "admitted" if submission.admitted else "inactive"
+        logs.append(session, submission.id, f"{submission.id} stays {stays} after {reason}")
         return
     if submission.status is status:
         submission.reason, submission.fault = logs.clean(reason), fault

@@ -58,8 +58,8 @@ def is_current(session: Session, run: DagRun, submission: Submission) -> bool:
 def _standing(submission_ids: Collection[str]) -> "Select[str, Measurement]":
     """The scores of each one's current attempt, of which the last of a topic stands.
 
-    An evaluation that has ended speaks alone. While one is unfinished, or if it was called off,
-    the earlier scores fill its gaps.
+    An evaluation that has ended speaks alone. While one is unfinished, or if it was called off or
+    failed under an admitted model, the earlier scores fill its gaps.
     """
     later = aliased(DagRun)
     superseded = exists().where(
@@ -68,7 +68,11 @@ def _standing(submission_ids: Collection[str]) -> "Select[str, Measurement]":
         later.id > DagRun.id,
     )
     status = Submission.eval_status
-    unfinished = or_(status.is_(None), status == EvalStatus.PENDING)
+    unfinished = or_(
+        status.is_(None),
+        status == EvalStatus.PENDING,
+        Submission.admitted & (status == EvalStatus.ERROR),
+    )
     query = (
         select(Submission.id, Measurement).select_from(Measurement).join(DagRun).join(Submission)
     )

@@ -1,12 +1,20 @@
 """Talking to a predictor."""
 
 import requests
+import tenacity
 from pydantic import ValidationError
 
 from audition.errors import InputError, PlatformError, describe
 from audition.submission.chat import ChatRequest, Prediction
 
 ENGINE_HEADER = "Audition-Engine"
+
+
+class Busy(PlatformError):
+    """The service works, and its queue is full."""
+
+
+_ERRORS = {400: InputError, 413: InputError, 503: Busy}
 
 
 class PredictorClient:
@@ -41,7 +49,7 @@ class PredictorClient:
             answer = response.json()
             if response.ok:
                 return Prediction.model_validate(answer["predictions"][0])
-            error = InputError if response.status_code in (400, 413) else PlatformError
+            error = _ERRORS.get(response.status_code, PlatformError)
             raise error(f"The service answered HTTP {response.status_code}: {answer['error']}")
         except requests.Timeout:
             raise PlatformError(f"The service did not answer in {self._timeout:g} s.") from None
@@ -52,3 +60,13 @@ class PredictorClient:
 
     def reply(self, chat: ChatRequest) -> str:
         return self.predict(chat).model_output
+
+    def patient_reply(self, chat: ChatRequest) -> str:
+        """Waits for a place in the queue, as long as it would for the reply."""
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(Busy),
+            stop=tenacity.stop_after_delay(self._timeout),
+            wait=tenacity.wait_random(0, 1),
+            reraise=True,
+        )
+        return retrying(self.reply, chat)

@@ -39,10 +39,11 @@ def compare(expected: Any, found: Any) -> Damage:
     expected, found = expected.flatten(0, -2), found.flatten(0, -2)
     divergence = torch.zeros(())
     for before, after in zip(expected.split(_ROWS), found.split(_ROWS), strict=True):
-        p, q = before.log_softmax(-1), after.log_softmax(-1)
+        # An artifact that gives no numbers is no better than a guess, and must not be excused.
+        p, q = before.log_softmax(-1), after.nan_to_num(0, 0, 0).log_softmax(-1)
         divergence += (p.exp() * (p - q)).sum()
     if not divergence.isfinite():
-        raise InputError("The model's logits are not finite.")
+        raise InputError("The source model's logits are not finite.")
     return Damage(
         mean_kl=max(0, float(divergence) / len(expected)),
         top1_agreement=float((expected.argmax(-1) == found.argmax(-1)).float().mean()),
