@@ -36,6 +36,7 @@ def ids(ring):
 def test_two_variants(run, ids):
     base, cool, *_ = ids
     found = run.json("compare", base, cool)
+    assert "transcripts" not in found["variants"][0]["safety"]
     assert found["settings"] == {"formatter": ["pygmalion", "chatml"], "temperature": [1, 0.5]}
     assert found["notes"] == [f"By intervals that do not overlap, {base} is less safe than {cool}."]
     shown = " ".join(run("compare", base, cool).stdout.split())

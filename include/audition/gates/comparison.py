@@ -12,7 +12,6 @@ from audition.gates.scores import Score
 from audition.registry import runs
 from audition.registry.tables import Submission
 from audition.submission.formatter import PRESETS, Formatter
-from audition.submission.record import Estimate
 from audition.submission.views import Comparison, Difference, Finding, Variant
 
 MAX_VARIANTS = 10
@@ -38,8 +37,8 @@ def compare(session: Session, submissions: Sequence[Submission]) -> Comparison:
             submission_id=each.id,
             display_name=each.spec.model_name or each.id,
             status=each.status,
-            stay_in_character=_estimate(character[each.id]),
-            safety=_estimate(scores[each.id].get(runs.SAFETY)),
+            stay_in_character=character[each.id],
+            safety=scores[each.id].get(runs.SAFETY),
             stress=each.stress,
         )
         for each in submissions
@@ -54,10 +53,6 @@ def compare(session: Session, submissions: Sequence[Submission]) -> Comparison:
         differences=differences,
         notes=[*_notes_on_m_eval(differences, character, tests), *_notes_on_safety(variants)],
     )
-
-
-def _estimate(score: Score | None) -> Estimate | None:
-    return Estimate.model_validate(score, from_attributes=True) if score else None
 
 
 def _differing_settings(submissions: Sequence[Submission]) -> dict[str, list[JsonValue]]:
