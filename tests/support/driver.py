@@ -16,6 +16,7 @@ from audition.registry import logs, runs, submissions
 from audition.registry.records import record_of
 from audition.registry.tables import Artifact, DagRun, Event, Reservation, Service, Submission
 from audition.submission.flow import Flow, will_retry
+from tests.support.arena import score_of
 from tests.support.cluster import keys_in
 
 QUICK = {"best_of": 2, "max_output_tokens": 4, "max_input_tokens": 256}
@@ -82,8 +83,9 @@ class Driver:
     def award(self, evaluation, character):
         """A verdict on given scores, for tests that have no use for the judges' seconds."""
         with self.platform.registry.write() as session:
-            runs.add_score(session, evaluation.id, runs.CHARACTER, character, {})
-            runs.add_score(session, evaluation.id, runs.SAFETY, 1, {})
+            for topic, value in ((runs.CHARACTER, character), (runs.SAFETY, 1)):
+                detail = score_of([value]).model_dump(mode="json")
+                runs.add_score(session, evaluation.id, topic, value, detail)
         self.stages(evaluation, "damage", "m_eval", "safety")
         return conclude(self.platform, evaluation)
 

@@ -137,6 +137,10 @@ def show_record(record: Record, as_json: bool) -> None:
             f"median {record.stress.percentiles['50']:.2f} s, "
             f"{record.stress.failures} of {record.stress.requests} requests failed"
         )
+        if record.stress.levels:
+            stress += (
+                f"; within its limits at a concurrency of {record.stress.max_concurrency or 0}"
+            )
     stages = (f"{s.name} {s.seconds:.0f} s" for s in record.stages if (s.seconds or 0) >= 1)
     show_fields(
         [

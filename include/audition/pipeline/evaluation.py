@@ -19,12 +19,12 @@ _QUIET = timedelta(seconds=60)
 
 
 def _stress_check(run: Run) -> None:
-    settings = run.platform.settings
-    client = PredictorClient(service_url(run), settings.deadlines.request_seconds)
+    settings, url = run.platform.settings, service_url(run)
 
     def ask(chat: ChatRequest) -> str:
         run.submission()  # a cancelled submission sends no more
-        return client.reply(chat)
+        # A client each time, since the sweep asks from several threads.
+        return PredictorClient(url, settings.deadlines.request_seconds).reply(chat)
 
     params = run.submission().spec.generation_params
     report, problem = run_stress(ask, params, settings.stress, run.log)
