@@ -96,9 +96,17 @@ class Lane:
     def takes(self, case):
         """One fault to a stage, which leaves it a try to succeed in, and none after the end."""
         return all(
-            other.stage != case.stage and not _cuts_off(other, case) and not _cuts_off(case, other)
+            not (_meet(other, case) or _cuts_off(other, case) or _cuts_off(case, other))
             for other in self.cases
         )
+
+
+def _meet(one, other):
+    """`damage` runs beside `m_eval`, and it is `wait_ready` that finds a corrupted artifact."""
+    stages = {one.stage, other.stage}
+    if faults.CORRUPTION in (one.fault, other.fault) and "wait_ready" in stages:
+        return True
+    return len(stages) == 1 or stages == {"damage", "m_eval"}
 
 
 def _cuts_off(end, case):

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from datetime import timedelta
 
 import pytest
 
@@ -7,7 +6,6 @@ from audition.errors import InputError, Superseded
 from audition.pipeline.intake import open_run
 from audition.pipeline.stage import Waiting
 from audition.pipeline.verdict import conclude
-from audition.registry.tables import DagRun
 from audition.submission.flow import Flow
 from tests.support.driver import TO_SERVICE, Driver
 from tests.support.judges import save_tiny_classifier
@@ -74,17 +72,14 @@ def test_no_score_rejects_as_a_platform_fault_that_evaluate_lifts(
     assert (lifted.status, lifted.admitted, lifted.fault) == ("deployed", True, None)
 
 
-def test_a_quiet_evaluation_is_given_up_on_only_when_its_run_is_gone(driver):
+def test_a_lost_evaluation_is_left_for_the_sweep_to_restart(driver):
     run = driver.register("tiny/llama")
-    evaluation = driver.deploy(run)
-    with driver.platform.registry.write() as session:
-        session.get_one(DagRun, evaluation.id).alive_at -= timedelta(days=1)
-    queued = Driver(replace(driver.platform, is_live=lambda flow, run_id: True))
+    assert driver.deploy(run)
+    driver.let_pass(86_400)
     with pytest.raises(Waiting):
-        queued.perform(run, "m_eval_sensor")
-    assert driver.stages(run, "m_eval_sensor", "safety_sensor")
-    record = conclude(driver.platform, run)
-    assert (record.status, record.fault) == ("rejected", "platform")
+        driver.perform(run, "m_eval_sensor")
+    record = conclude(driver.platform, run)  # as when the sensors are killed
+    assert (record.status, record.model_eval_status) == ("deployed", "pending")
 
 
 def test_a_run_that_is_killed_fails_its_submission(driver):

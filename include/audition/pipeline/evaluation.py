@@ -1,6 +1,5 @@
 """A submission's last stages: the stress check, starting its evaluation, and awaiting that."""
 
-from datetime import timedelta
 from functools import partial
 
 from audition.errors import Fault, PlatformError
@@ -9,13 +8,11 @@ from audition.pipeline.intake import begin
 from audition.pipeline.services import service_settled, service_url
 from audition.pipeline.stage import Run, Stage, always
 from audition.registry import runs, submissions
-from audition.registry.tables import Submission, now
+from audition.registry.tables import Submission
 from audition.serving.client import PredictorClient
 from audition.submission.chat import ChatRequest
 from audition.submission.flow import Flow
 from audition.submission.status import ACTIVE, EvalStatus, Status
-
-_QUIET = timedelta(seconds=60)
 
 
 def _stress_check(run: Run) -> None:
@@ -68,12 +65,8 @@ def _score_awaited(topic: str, run: Run) -> str | None:
         evaluation = runs.current(session, Flow.EVALUATION, submission)
         if not evaluation or topic in runs.scores(session, evaluation.id):
             return None
-    # Airflow is asked only about a quiet one, which may just be waiting for a worker.
-    alive = is_being_evaluated(submission) and (
-        now() < evaluation.alive_at + _QUIET
-        or run.platform.is_live(Flow.EVALUATION, evaluation.run_id)
-    )
-    return f"the {topic} score" if alive else None
+    # Also for a run that is lost: the sweep restarts that, or gives the verdict itself.
+    return f"the {topic} score" if is_being_evaluated(submission) else None
 
 
 def _sensor(name: str, topic: str) -> Stage:

@@ -27,12 +27,10 @@ def conclude(platform: Platform, run: DagRun) -> Record:
     with platform.registry.write() as session:
         submission = submissions.get(session, run.submission_id)
         has_say = runs.is_current(session, run, submission)
-        # A submission's run speaks only for the evaluation that it started.
-        own = run.run_id if run.flow is Flow.EVALUATION else runs.attempt_run_id(submission)
         evaluation = runs.current(session, Flow.EVALUATION, submission)
         if has_say and submission.status is Status.PENDING:
             _fail(session, submission, run)
-        elif has_say and evaluation and evaluation.run_id == own and is_being_evaluated(submission):
+        elif has_say and evaluation and _is_over(session, submission, evaluation, run):
             _judge(session, submission, evaluation, platform.settings.gates)
     if has_say and run.flow is Flow.SUBMISSION and _has_no_use_for_a_service(submission):
         remove_service(platform, submission, only_if=_has_no_use_for_a_service)
@@ -43,6 +41,12 @@ def conclude(platform: Platform, run: DagRun) -> Record:
         return record_of(
             session, submissions.get(session, run.submission_id), platform.settings.arena
         )
+
+
+def _is_over(session: Session, submission: Submission, evaluation: DagRun, asker: DagRun) -> bool:
+    """A submission's run judges only with both scores in: the evaluation may yet go on."""
+    scored = runs.scores(session, evaluation.id).keys() >= {runs.CHARACTER, runs.SAFETY}
+    return is_being_evaluated(submission) and (evaluation.id == asker.id or scored)
 
 
 def _has_no_use_for_a_service(submission: Submission) -> bool:
