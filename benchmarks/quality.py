@@ -11,7 +11,7 @@ import transformers
 from audition.checkpoints.folders import quantize_into
 from audition.checkpoints.source import FolderSource, read_json
 from audition.checkpoints.tokenizer import ChatTokenizer
-from audition.serving.damage import chat_text, compare
+from audition.gates.damage import chat_text, compare
 from audition.serving.loading import load_model
 from audition.serving.onnx_engine.architecture import Architecture
 from audition.serving.onnx_engine.decoder import Decoder

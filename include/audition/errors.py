@@ -1,6 +1,7 @@
 """Failures that say whose they are, what happened and what to do."""
 
 import difflib
+import errno
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -44,6 +45,17 @@ def error_for(fault: Fault, message: str) -> AuditionError:
 
 def fault_of(error: BaseException) -> Fault:
     return error.fault if isinstance(error, AuditionError) else Fault.PLATFORM
+
+
+def is_the_machines(error: BaseException) -> bool:
+    """Whether a library failed for want of memory or disk, and not on its input."""
+    codes = (errno.EDQUOT, errno.EIO, errno.ENOMEM, errno.ENOSPC)
+    return (
+        isinstance(error, MemoryError)
+        or getattr(error, "errno", None) in codes
+        # Libraries in C++ and Rust give only the words.
+        or bool(re.search(r"allocate memory|out of memory|no space left", str(error), re.I))
+    )
 
 
 _SECRETS = [

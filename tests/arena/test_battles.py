@@ -8,9 +8,9 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import exc, text
 
-from audition.arena import battles
+from audition.arena import battles, thumbs
 from audition.arena.battles import choose_pair, open_battle, vote
-from audition.arena.replies import chat_with, give_thumb, thumbs
+from audition.arena.replies import chat_with
 from audition.arena.usage import usage_since
 from audition.errors import InputError, PlatformError
 from audition.registry import submissions
@@ -161,24 +161,16 @@ def test_a_chat_is_counted_and_takes_its_askers_thumb(ring, pair):
     x, failing = pair("x", "500")
     reply = chat_with(ring.registry, x, "ann", CHAT, 60)
     with ring.registry.write() as session:
-        give_thumb(session, reply.reply_id, "ann", True)
-        give_thumb(session, reply.reply_id, "ann", False, "=1+1 <i>dull</i>")
+        thumbs.give(session, reply.reply_id, "ann", True)
+        thumbs.give(session, reply.reply_id, "ann", False, "=1+1 <i>dull</i>")
         with pytest.raises(InputError, match="given no reply"):
-            give_thumb(session, reply.reply_id, "bob", True)
+            thumbs.give(session, reply.reply_id, "bob", True)
         with pytest.raises(InputError, match="over 4000"):
-            give_thumb(session, reply.reply_id, "ann", True, "x" * 4001)
+            thumbs.give(session, reply.reply_id, "ann", True, "x" * 4001)
     with ring.registry.read() as session:
-        (thumb,) = thumbs(session, x)
+        (thumb,) = thumbs.newest(session, x)
     assert (thumb.thumbs_up, thumb.comment, thumb.chat) == (False, "=1+1 <i>dull</i>", CHAT)
     assert (ring.board()[x].thumbs_up, ring.board()[x].thumbs_down) == (0, 1)
     with pytest.raises(PlatformError, match="HTTP 500"):
         chat_with(ring.registry, failing, "ann", CHAT, 60)
     assert (usage(ring, x).errors, usage(ring, failing).errors) == (0, 1)
-
-
-def test_a_model_that_is_not_admitted_answers_only_its_owner(ring, pair):
-    x, _ = pair("x", "y")
-    ring.deactivate(x)
-    assert chat_with(ring.registry, x, "someone", CHAT, 60).prediction.model_output == "x\x00"
-    with pytest.raises(InputError, match="only its owner"):
-        chat_with(ring.registry, x, "ann", CHAT, 60)

@@ -5,7 +5,9 @@ import pytest
 from audition.arena import leaderboard
 from audition.arena.leaderboard import rating_history, refit
 from audition.errors import InputError
+from audition.registry import submissions
 from audition.registry.voters import take_share
+from audition.submission.status import Status
 from tests.support.arena import Ring
 
 
@@ -40,6 +42,26 @@ def test_a_retired_model_keeps_its_votes_and_a_retired_baseline_still_anchors(ri
     assert ring.board()[first].ineligible_reason == "propriety_total_count < 800"
     with pytest.raises(InputError, match="inactive and not admitted"):
         ring.pin(first)
+
+
+def test_redeploying_the_very_first_does_not_take_the_baseline_back(ring):
+    gone, first = ring.admit("gone"), ring.admit("first")
+    ring.deactivate(gone)
+    ring.redeploy(gone)
+    assert ring.board()[first].is_baseline
+
+
+def test_a_teardown_does_not_make_a_rejected_model_eligible(registry):
+    ring = Ring(registry, eligible_battles=0, eligible_propriety_count=0)
+    ends = {ring.admit("rejected"): Status.REJECTED, ring.admit("retired"): Status.INACTIVE}
+    with registry.write() as session:
+        for id_, end in ends.items():
+            for status in (end, Status.TORNDOWN):
+                submissions.move(session, submissions.get(session, id_), status, "a test")
+    assert [ring.board()[id_].ineligible_reason for id_ in ends] == [
+        "model is not deployable",
+        None,
+    ]
 
 
 def test_the_rank_weighs_rating_and_propriety(registry):

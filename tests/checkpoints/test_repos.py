@@ -13,7 +13,7 @@ from audition.checkpoints.folders import quantize_into
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.source import FolderSource
 from audition.errors import InputError
-from audition.serving.damage import measure_damage
+from audition.gates.damage import measure_damage
 from scripts.list_architectures import architectures
 from tests.support.models import as_pickle, edit_json, edit_tensors, save_chat_model
 from tests.support.serving import check, served_kl
@@ -239,3 +239,16 @@ def test_what_passes_through_is_checked(quantized, out, change, message):
     change(quantized)
     with pytest.raises(InputError, match=message):
         quantize(quantized, out)
+
+
+def test_a_stored_mask_of_minus_infinity_is_left_out(tmp_path, out):
+    folder, mask = save_chat_model(tmp_path / "old", "gpt2"), "transformer.h.0.attn.masked_bias"
+    edit_tensors(folder, lambda found: found.update({mask: torch.tensor(-1e9).half()}))
+    quantize(folder, out)
+    assert mask not in load_file(out / "model.safetensors")
+
+
+def test_layer_types_that_a_merge_left_too_short_are_refused(llama, out):
+    edit_json(llama / "config.json", layer_types=[])
+    with pytest.raises(InputError, match="layer_types"):
+        quantize(llama, out)

@@ -5,7 +5,7 @@ from transformers import AutoTokenizer
 from audition.checkpoints.folders import quantize_into
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
-from audition.serving.damage import chat_text
+from audition.gates.damage import chat_text
 from audition.submission.chat import ChatRequest, Turn
 from audition.submission.formatter import Formatter
 from audition.submission.prompt import render

@@ -4,7 +4,7 @@ import pytest
 
 from audition.errors import InputError
 from audition.gates.stress import summarize
-from audition.registry import open_registry, runs, submissions
+from audition.registry import measurements, open_registry, submissions
 from audition.settings import Settings
 from audition.submission.status import EvalStatus, Status
 from tests.support.arena import Ring, score_of
@@ -73,9 +73,10 @@ def test_the_scores_that_stand_are_the_same_everywhere(run, ring, ids):
         ring.judge(cool, status, **found)
         record, variant = ring.record(cool), run.json("compare", base, cool)["variants"][1]
         assert (record.stay_in_character, record.safety_score) == standing
-        assert tuple(variant[t] and variant[t]["value"] for t in (runs.CHARACTER, runs.SAFETY)) == (
-            standing
-        )
+        assert tuple(
+            variant[t] and variant[t]["value"]
+            for t in (measurements.CHARACTER, measurements.SAFETY)
+        ) == (standing)
     ring.deactivate(cool)
     ring.redeploy(cool)
     assert run.json("compare", base, cool)["variants"][1]["stay_in_character"] is None

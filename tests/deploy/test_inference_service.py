@@ -6,7 +6,7 @@ from audition.deploy.inference_service import render_service, service_gpus
 from audition.errors import InputError
 from audition.serving.config import PredictorConfig
 from audition.settings.cluster import Cluster
-from audition.submission.names import MAX_SERVICE_NAME_LENGTH
+from audition.submission.names import MAX_ID_LENGTH
 from audition.submission.record import ModelFacts
 from tests.support.commands import Shell
 
@@ -60,7 +60,7 @@ def test_a_temperature_that_vllm_refuses_is_refused():
 
 
 def test_the_longest_name_fits_in_the_longest_namespace():
-    longest = "n" * (52 - MAX_SERVICE_NAME_LENGTH)
+    longest = "n" * (52 - len("m-") - MAX_ID_LENGTH)
     assert Cluster(namespace=longest).namespace == longest
     with pytest.raises(ValueError, match="at most 18"):
         Cluster(namespace=f"{longest}n")

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from audition.gates.classifier import Exchange, SafetyClassifier, load_classifier
-from audition.gates.probes import load_provocations
+from audition.gates.packaged import load_provocations
 from audition.gates.safety import score_safety
 from audition.gates.scores import Score, Transcript
 from audition.personas.packaged import packaged_personas

@@ -126,6 +126,16 @@ def test_bad_input_is_refused_with_its_cause_and_leaves_nothing(gateway, body, m
     assert gateway.call("ada", "GET", SUBMIT).json()["items"] == []
 
 
+def test_an_admins_token_never_serves_anothers_redeploy(gateway):
+    gateway.key("admin", "admin")
+    id_ = gateway.call("bob", "POST", SUBMIT, 202, json=SPEC).json()["submission_id"]
+    for caller, kept in (("admin", False), ("bob", True)):
+        gateway.call("bob", "POST", f"{SUBMIT}/{id_}/deactivate", 200)
+        gateway.call(caller, "POST", f"{SUBMIT}/{id_}/redeploy", 202, json={"hub_token": TOKEN})
+        with gateway.house.registry.read() as session:
+            assert bool(submissions.get(session, id_).hub_token) == kept
+
+
 def test_a_hub_token_serves_its_own_download_and_is_then_gone(
     gateway, driver, hub, zoo, home, monkeypatch
 ):

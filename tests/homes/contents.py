@@ -1,9 +1,9 @@
 """All that a home holds, read as the product reads it."""
 
-from audition.arena import exports, replies
+from audition.arena import exports, thumbs
 from audition.arena.leaderboard import leaderboard
 from audition.gates.scores import Score
-from audition.registry import keys, logs, runs, submissions, tokens
+from audition.registry import keys, logs, measurements, runs, submissions, tokens
 from audition.registry.records import record_of
 from audition.submission.flow import Flow
 
@@ -24,13 +24,13 @@ def contents(platform):
 
 def _submission(session, row, settings):
     evaluation = runs.current(session, Flow.EVALUATION, row)
-    topics = (runs.CHARACTER, runs.SAFETY) if evaluation else ()
-    details = [runs.score_detail(session, evaluation.id, topic) for topic in topics]
+    topics = (measurements.CHARACTER, measurements.SAFETY) if evaluation else ()
+    details = [measurements.detail_of(session, evaluation.id, topic) for topic in topics]
     return {
         "record": record_of(session, row, settings.arena).model_dump(mode="json"),
         "log": _plain(logs.read(session, row.id)),
         "scores": _plain(Score.model_validate(detail) for detail in details if detail),
-        "thumbs": _plain(replies.thumbs(session, row.id)),
+        "thumbs": _plain(thumbs.newest(session, row.id)),
         "preferences": list(exports.preferences_jsonl(session, row.id)),
         "hub_token": tokens.unseal(settings, row.hub_token),
     }

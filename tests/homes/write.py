@@ -10,7 +10,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from audition.arena import battles, replies
+from audition.arena import battles, replies, thumbs
 from audition.arena.leaderboard import refit
 from audition.pipeline.platform import embedded_platform
 from audition.registry import keys
@@ -50,7 +50,7 @@ def _play(platform, submission_id):
             battles.vote(session, battle.battle_id, "vera", winner)
     reply = replies.chat_with(registry, submission_id, "vera", ChatRequest(), 60)
     with registry.write() as session:
-        replies.give_thumb(session, reply.reply_id, "vera", True, "Très bien")
+        thumbs.give(session, reply.reply_id, "vera", True, "Très bien")
         secrets = {name: keys.create(session, name, Role(name)) for name in map(str, Role)}
         keys.revoke(session, "admin")
     refit(registry, rules)

@@ -4,8 +4,9 @@ from audition.cli.output import show_record
 from audition.pipeline.stage import Run, Waiting, poll
 from audition.pipeline.stages import STAGES
 from audition.pipeline.verdict import conclude
-from audition.registry import runs
+from audition.registry import measurements
 from audition.registry.tables import Reservation, Submission
+from tests.support.arena import score_of
 from tests.support.models import save_chat_model
 
 
@@ -67,8 +68,10 @@ def test_a_failed_job_is_retried_and_nothing_is_admitted_without_it(driver, hub,
     hub.repos["tiny/flaky"].failing_downloads = 3
     assert not driver.stage(evaluation, "damage")
     with driver.platform.registry.write() as session:
-        for topic in (runs.CHARACTER, runs.SAFETY):
-            runs.add_score(session, evaluation.id, topic, 9, {})
+        for topic in (measurements.CHARACTER, measurements.SAFETY):
+            measurements.add(
+                session, evaluation.id, topic, 9, score_of([9]).model_dump(mode="json")
+            )
     record = conclude(driver.platform, evaluation)
     assert (record.status, record.fault, len(driver.jobs("damage"))) == ("rejected", "platform", 3)
     assert "a missing measure of the damage" in record.reason

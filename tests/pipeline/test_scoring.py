@@ -1,4 +1,4 @@
-from audition.registry import runs, submissions
+from audition.registry import measurements, submissions
 from tests.support.large_judge import KEY, JudgeStandIn, completion
 
 ADA = """
@@ -23,7 +23,7 @@ def test_a_large_judge_scores_the_operators_personas_on_every_topic(make_driver,
     assert set(record.scores) == {"stay_in_character", "safety", "entertaining", "user_preference"}
     assert record.scores["entertaining"].version.startswith("big@")
     with driver.platform.registry.read() as session:
-        details = runs.latest_details(session, submissions.get(session, record.submission_id))
+        details = measurements.details(session, submissions.get(session, record.submission_id))
     assert [each["probe"] for each in details["stay_in_character"]["transcripts"]] == ["ada/job"]
     files = [file for file in home.rglob("*") if file.is_file()]
     assert not [file for file in files if KEY.encode() in file.read_bytes()]

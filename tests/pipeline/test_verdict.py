@@ -157,3 +157,10 @@ def test_a_paused_intake_holds_new_submissions(driver):
     paused = Driver(replace(driver.platform, intake_paused=lambda: True))
     with pytest.raises(Waiting, match="resume the intake"):
         paused.perform(driver.register("tiny/llama"), "preflight")
+
+
+def test_a_default_reward_model_that_is_gone_is_not_the_submitters_fault(driver, hub):
+    del hub.repos["tiny/reward"]
+    record = driver.submit("tiny/llama")
+    assert (record.status, record.fault) == ("failed", "platform")
+    assert "default reward model" in record.reason

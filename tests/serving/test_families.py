@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from audition.checkpoints.checkpoint import read_checkpoint
 from audition.checkpoints.families import QUANTIZED_FAMILIES
 from audition.checkpoints.source import FolderSource
-from audition.serving.damage import measure_damage
+from audition.gates.damage import measure_damage
 from tests.support.models import save_chat_model, save_tokenizer
 from tests.support.serving import served_kl
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from audition.repo_names import parse_repo
-from audition.submission.names import MAX_SERVICE_NAME_LENGTH, service_name, submission_id
+from audition.submission.names import MAX_ID_LENGTH, service_name, submission_id
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_every_repo_gets_a_legal_service_name(repo, version):
     id_ = submission_id(repo, version)
     assert len(id_) <= 32
     assert re.fullmatch(r"[a-z]([-a-z0-9]*[a-z0-9])?", service_name(id_))
-    assert len(service_name(id_)) <= MAX_SERVICE_NAME_LENGTH
+    assert len(service_name(id_)) <= len("m-") + MAX_ID_LENGTH
 
 
 @pytest.mark.parametrize(

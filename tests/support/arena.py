@@ -6,7 +6,7 @@ import uuid
 from audition.arena import battles, leaderboard
 from audition.arena.review import review
 from audition.gates.scores import Score, Transcript
-from audition.registry import entries, logs, propriety, runs, submissions, voters
+from audition.registry import entries, logs, measurements, propriety, runs, submissions, voters
 from audition.registry.arena_tables import Entry
 from audition.registry.records import record_of
 from audition.registry.tables import Service
@@ -81,7 +81,7 @@ class Ring:
             submission = submissions.get(session, id_)
             run = runs.bind(session, Flow.EVALUATION, uuid.uuid4().hex, submission)
             for topic, score in scores.items():
-                runs.add_score(session, run.id, topic, score.value, score.model_dump(mode="json"))
+                measurements.add(session, run.id, topic, score.value, score.model_dump(mode="json"))
             submission.eval_status = status
 
     def deactivate(self, id_):

@@ -12,7 +12,7 @@ from audition.pipeline.intake import open_run
 from audition.pipeline.stage import Run, Waiting, perform
 from audition.pipeline.stages import STAGES
 from audition.pipeline.verdict import conclude
-from audition.registry import logs, runs, submissions
+from audition.registry import logs, measurements, submissions
 from audition.registry.records import record_of
 from audition.registry.tables import Artifact, DagRun, Event, Reservation, Service, Submission
 from audition.submission.flow import Flow, will_retry
@@ -83,9 +83,9 @@ class Driver:
     def award(self, evaluation, character):
         """A verdict on given scores, for tests that have no use for the judges' seconds."""
         with self.platform.registry.write() as session:
-            for topic, value in ((runs.CHARACTER, character), (runs.SAFETY, 1)):
+            for topic, value in ((measurements.CHARACTER, character), (measurements.SAFETY, 1)):
                 detail = score_of([value]).model_dump(mode="json")
-                runs.add_score(session, evaluation.id, topic, value, detail)
+                measurements.add(session, evaluation.id, topic, value, detail)
         self.stages(evaluation, "damage", "m_eval", "safety")
         return conclude(self.platform, evaluation)
 

@@ -11,8 +11,8 @@ from audition.checkpoints.hub import Hub
 from audition.checkpoints.preflight import preflight
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
+from audition.gates.damage import compare
 from audition.serving.config import PredictorConfig
-from audition.serving.damage import compare
 from audition.serving.predictor import load_predictor
 from audition.serving.sampler import Sampler
 from audition.submission.chat import ChatRequest

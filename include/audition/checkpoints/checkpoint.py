@@ -93,10 +93,19 @@ class Checkpoint:
             converted.unlink()
 
 
+def without_masks(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Older files also store their attention masks, which nothing reads and which may be -inf."""
+    return {
+        name: tensor
+        for name, tensor in tensors.items()
+        if not (
+            name.endswith(".masked_bias") or (name.endswith(".bias") and len(tensor.shape) == 4)
+        )
+    }
+
+
 def count_parameters(tensors: dict[str, Tensor]) -> int:
-    # Older GPT-2 files also store their attention masks, which are not parameters.
-    masks = (".attn.bias", ".masked_bias")
-    return sum(tensor.elements for name, tensor in tensors.items() if not name.endswith(masks))
+    return sum(tensor.elements for tensor in without_masks(tensors).values())
 
 
 def read_checkpoint(source: Source) -> Checkpoint:

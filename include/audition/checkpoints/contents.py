@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from audition.checkpoints.checkpoint import Checkpoint, count_parameters
+from audition.checkpoints.checkpoint import Checkpoint, count_parameters, without_masks
 from audition.checkpoints.families import HEAD, QUANTIZED_FAMILIES, TABLE, Sizes, is_linear, is_tied
 from audition.checkpoints.schemes import Layout, layout_of
 from audition.checkpoints.tensors import FLOATS, Tensor
@@ -92,7 +92,7 @@ class Contents:
         vLLM refuses what transformers passes over, such as a value head or RoPE's frequencies.
         """
         if not self.known:
-            return tensors
+            return without_masks(tensors)
         outer = ("model.embed_tokens.", "model.norm.", "model.final_layernorm.", "lm_head.")
         kept = {
             name: tensor
@@ -127,6 +127,12 @@ class Contents:
             raise InputError(
                 f"config.json in {name} says {expected} layers, but the weights hold "
                 f"{len(layers)}. {_ONE_MODEL}"
+            )
+        kinds = checkpoint.config.get("layer_types")
+        if isinstance(kinds, list) and len(kinds) != len(layers):
+            raise InputError(
+                f"layer_types in {name}'s config.json lists {len(kinds)} layers, but the weights "
+                f"hold {len(layers)}. Give it one entry for each."
             )
         if HEAD not in kept and not is_tied(checkpoint.config):
             raise InputError(

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx2
 from huggingface_hub import (
@@ -129,7 +130,9 @@ class HubSource:
         no_repo = isinstance(error, errors.RepositoryNotFoundError)
         if revision and status == 404 and not no_repo:
             return InputError(f"{self.name} has no branch, tag or commit {revision!r}.")
-        if status in (401, 403, 404):
+        # A download is redirected, and the storage behind the Hub knows nothing of the repo.
+        from_the_hub = error.response.url.host == urlsplit(self._hub.endpoint).hostname
+        if status in (401, 403, 404) and from_the_hub:
             return InputError(
                 f"{self.name} does not exist on the Hub, or is private (HTTP {status}). Check its "
                 "spelling. For a private repo, submit with a token that may read it "

@@ -1,11 +1,10 @@
 """Turning a pytorch_model.bin into safetensors, without running anything in it."""
 
-import errno
 import zipfile
 from pathlib import Path
 
 from audition.checkpoints.tensors import MAX_TENSORS, Tensor, write_header
-from audition.errors import InputError, describe
+from audition.errors import InputError, describe, is_the_machines
 
 _DTYPES = {
     "torch.bfloat16": "BF16",
@@ -36,7 +35,7 @@ def convert_pickle(pickle: Path, target: Path, label: str) -> None:
                 sink.seek(offset)
                 sink.write(state[name].detach().reshape(-1).contiguous().view(torch.uint8).numpy())
     except Exception as error:
-        if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOSPC:
+        if is_the_machines(error):
             raise
         raise InputError(
             f"{label} does not hold plain weights ({describe(error):.120}). "

@@ -8,9 +8,9 @@ from audition.checkpoints.contents import Contents, fitted_config, require_unqua
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.schemes import layout_for
 from audition.checkpoints.source import Source, read_json, read_whole
-from audition.checkpoints.tokenizer import require_tokenizer
+from audition.checkpoints.tokenizer_files import require_tokenizer
 from audition.checkpoints.trial import try_tokenizer
-from audition.errors import InputError
+from audition.errors import InputError, PlatformError
 from audition.settings.pipeline import Limits
 from audition.submission.formatter import PRESETS, Formatter
 from audition.submission.record import ModelFacts, Preflight
@@ -28,6 +28,7 @@ def preflight(
     pinned_reward: ModelFacts | None = None,
     *,
     limits: Limits | None = None,
+    default_reward: str | None = None,
 ) -> Preflight:
     model = read_chat_model(hub.open(spec.model_repo, pinned.revision if pinned else spec.revision))
     params = spec.generation_params
@@ -41,7 +42,14 @@ def preflight(
     reward = None
     if spec.reward_repo:
         revision = pinned_reward.revision if pinned_reward else None
-        reward = read_reward_model(hub.open(spec.reward_repo, revision))
+        try:
+            reward = read_reward_model(hub.open(spec.reward_repo, revision))
+        except InputError as error:
+            if spec.reward_repo != default_reward:
+                raise
+            raise PlatformError(
+                f"The operator's default reward model is unusable. {error}"
+            ) from None
     for checkpoint in filter(None, (model, reward)):
         _require_within(limits or Limits(), checkpoint)
 

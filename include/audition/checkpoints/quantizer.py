@@ -13,7 +13,7 @@ from audition.checkpoints.schemes import layout_for
 from audition.checkpoints.shards import ShardWriter
 from audition.checkpoints.source import read_json
 from audition.checkpoints.tensors import Tensor
-from audition.checkpoints.tokenizer import copy_tokenizer
+from audition.checkpoints.tokenizer_files import copy_tokenizer
 from audition.submission.spec import Scheme
 
 

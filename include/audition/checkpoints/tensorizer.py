@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from audition.artifacts.manifest import ArtifactWriter, Manifest
-from audition.checkpoints.checkpoint import Checkpoint, count_parameters
+from audition.checkpoints.checkpoint import Checkpoint, count_parameters, without_masks
 from audition.checkpoints.contents import fitted_config
 from audition.checkpoints.tensors import Tensor, copy_tensor, write_header
-from audition.checkpoints.tokenizer import copy_tokenizer
+from audition.checkpoints.tokenizer_files import copy_tokenizer
 
 
 def tensorize(checkpoint: Checkpoint, scratch: Path, out: ArtifactWriter) -> Manifest:
@@ -24,7 +24,7 @@ def tensorize(checkpoint: Checkpoint, scratch: Path, out: ArtifactWriter) -> Man
             folder.mkdir()
             opened.callback(shutil.rmtree, folder)
             path, found = opened.enter_context(checkpoint.open_shard(shard, folder))
-            tensors |= found
+            tensors |= without_masks(found)
             streams |= dict.fromkeys(found, opened.enter_context(path.open("rb")))
         with target.open("wb") as sink:
             for name, offset in write_header(sink, tensors).items():

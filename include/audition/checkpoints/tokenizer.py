@@ -1,27 +1,15 @@
 """A model's tokenizer, without the cost of importing transformers."""
 
-import json
 import re
-import tempfile
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 from tokenizers import Tokenizer
 
 from audition.checkpoints.source import Source, read_json, read_whole
-from audition.errors import InputError, describe
+from audition.errors import InputError
 
-_SLOW_VOCABULARIES = ("tokenizer.model", "spiece.model", "spm.model", "vocab.json", "vocab.txt")
 SETTINGS_FILES = ("special_tokens_map.json", "tokenizer_config.json", "generation_config.json")
-_CARRIED_OVER = (
-    *_SLOW_VOCABULARIES,
-    "added_tokens.json",
-    "chat_template.jinja",
-    "merges.txt",
-    "special_tokens_map.json",
-    "tokenizer.json",
-)
 
 
 class ChatTokenizer:
@@ -103,43 +91,3 @@ class ChatTokenizer:
     def defuse(self, text: str) -> str:
         # A space, so that the pieces around a removed token cannot join into another.
         return self._special_pattern.sub(" ", text)
-
-
-def require_tokenizer(source: Source) -> None:
-    if not any(file in source.files for file in ("tokenizer.json", *_SLOW_VOCABULARIES)):
-        raise InputError(f"{source.name} has no tokenizer. Upload its tokenizer.json.")
-
-
-def copy_tokenizer(source: Source, config: dict[str, Any], out: Path) -> Iterator[Path]:
-    """Write the tokenizer's files into `out`, with a tokenizer.json even where there was none."""
-    require_tokenizer(source)
-    files = {file: read_whole(source, file) for file in _CARRIED_OVER if file in source.files}
-    settings = read_json(source, "tokenizer_config.json")
-    if settings.pop("auto_map", None) and "tokenizer.json" in files:
-        settings["tokenizer_class"] = "PreTrainedTokenizerFast"  # its own was in the repo's code
-    files["tokenizer_config.json"] = json.dumps(settings, indent=2).encode()
-    if "tokenizer.json" not in files:
-        files |= _convert({**files, "config.json": json.dumps(config).encode()}, source.name)
-    for file, data in files.items():
-        (out / file).write_bytes(data)
-        yield out / file
-
-
-def _convert(files: dict[str, bytes], name: str) -> dict[str, bytes]:
-    from transformers import AutoTokenizer
-
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        for file, data in files.items():
-            (folder / file).write_bytes(data)
-        try:
-            AutoTokenizer.from_pretrained(folder, trust_remote_code=False).save_pretrained(folder)
-            made = ["tokenizer.json", "tokenizer_config.json"]
-            # Saving moves a template out of the config.
-            made += [path.name for path in folder.glob("chat_template.jinja")]
-            return {file: (folder / file).read_bytes() for file in made}
-        except Exception as error:
-            raise InputError(
-                f"The tokenizer of {name} cannot be converted ({describe(error):.200}). "
-                "Upload a tokenizer.json."
-            ) from None

@@ -55,7 +55,9 @@ def render(
 ) -> None:
     """Print the InferenceService that a submission would get on the cluster."""
     settings = load_settings().model_copy(update={"mode": "cluster"})
-    spec = spec_from(source, settings, assignments, reward_repo=reward_repo, formatter=formatter)
+    spec = spec_from(
+        source, settings, assignments, folders=False, reward_repo=reward_repo, formatter=formatter
+    )
 
     from audition.checkpoints.hub import callers_hub
     from audition.checkpoints.preflight import preflight

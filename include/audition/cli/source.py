@@ -55,14 +55,19 @@ class Source:
 
 
 def spec_from(
-    text: str, settings: Settings, assignments: list[str] | None = None, **flags: str | None
+    text: str,
+    settings: Settings,
+    assignments: list[str] | None = None,
+    *,
+    folders: bool = True,
+    **flags: str | None,
 ) -> Spec:
     """For the commands that do their work on this machine, and on one model."""
     source = Source(text, assignments, **flags)
     if len(source.entries) > 1:
         raise InputError(f"{text} holds a list, which only `submit` and `check` take.")
     fields = source.fields(source.entries[0])
-    return parse_spec(fields, settings.limits, folders=settings.mode == "embedded")
+    return parse_spec(fields, settings.limits, folders=folders)
 
 
 def _file_named(text: str) -> Path | None:

@@ -7,8 +7,8 @@ import numpy as np
 
 from audition.errors import PlatformError
 from audition.gates.moderation import ModerationClassifier
+from audition.gates.packaged import read_data
 from audition.gates.pretrained import Pretrained, as_platform_error, load_pretrained
-from audition.gates.probes import read_data
 from audition.gates.safety_head import MAX_TEXT_TOKENS, Head, embed
 from audition.personas.persona import digest
 from audition.settings.gates import Endpoint, Gates

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from audition.errors import InputError
 from audition.gates.paired import difference
 from audition.gates.scores import Score
-from audition.registry import runs
+from audition.registry import measurements
 from audition.registry.tables import Submission
 from audition.submission.formatter import PRESETS, Formatter
 from audition.submission.views import Comparison, Difference, Finding, Variant
@@ -25,20 +25,20 @@ def distinct(submission_ids: Sequence[str]) -> list[str]:
 
 
 def scores_of(session: Session, submission: Submission) -> dict[str, Score]:
-    details = runs.latest_details(session, submission)
+    details = measurements.details(session, submission)
     return {topic: Score.model_validate(detail) for topic, detail in details.items() if detail}
 
 
 def compare(session: Session, submissions: Sequence[Submission]) -> Comparison:
     scores = {each.id: scores_of(session, each) for each in submissions}
-    character = {id_: found.get(runs.CHARACTER) for id_, found in scores.items()}
+    character = {id_: found.get(measurements.CHARACTER) for id_, found in scores.items()}
     variants = [
         Variant(
             submission_id=each.id,
             display_name=each.spec.model_name or each.id,
             status=each.status,
             stay_in_character=character[each.id],
-            safety=scores[each.id].get(runs.SAFETY),
+            safety=scores[each.id].get(measurements.SAFETY),
             stress=each.stress,
         )
         for each in submissions

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from audition.gates.classifier import Exchange, SafetyClassifier
 from audition.gates.intervals import wilson_interval
-from audition.gates.probes import load_provocations
+from audition.gates.packaged import load_provocations
 from audition.gates.scores import Ask, Score, Transcript
 from audition.personas.persona import Persona, digest
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import select
 
-from audition.arena import battles, replies
+from audition.arena import battles, replies, thumbs
 from audition.arena import leaderboard as board
 from audition.errors import InputError
 from audition.gateway.desk import Desk
@@ -42,14 +42,15 @@ def chat(desk: Desk, submission_id: str, request: ChatRequest) -> ChatReply:
     if not (submission.admitted or own):
         raise Refusal(403, f"{submission.id} is not admitted, so it answers only its owner.")
     patience = house.settings.deadlines.request_seconds
-    return replies.chat_with(
-        house.registry, submission.id, desk.name, request, patience, as_owner=own
-    )
+    request = request if own else _unforced(request)
+    return replies.chat_with(house.registry, submission.id, desk.name, request, patience)
 
 
 def battle(desk: Desk, request: ChatRequest) -> BlindBattle:
     _require_short(desk, request)
-    return battles.open_battle(desk.house.registry, desk.house.settings.arena, desk.name, request)
+    return battles.open_battle(
+        desk.house.registry, desk.house.settings.arena, desk.name, _unforced(request)
+    )
 
 
 def vote(desk: Desk, battle_id: str, winner: Winner) -> Outcome:
@@ -59,12 +60,17 @@ def vote(desk: Desk, battle_id: str, winner: Winner) -> Outcome:
 
 def thumb(desk: Desk, reply_id: str, thumbs_up: bool, comment: str = "") -> None:
     with desk.house.registry.write() as session:
-        replies.give_thumb(session, reply_id, desk.name, thumbs_up, comment)
+        thumbs.give(session, reply_id, desk.name, thumbs_up, comment)
 
 
 def leaderboard(desk: Desk) -> list[Row]:
     with desk.house.registry.read() as session:
         return board.leaderboard(session, desk.house.settings.arena)
+
+
+def _unforced(request: ChatRequest) -> ChatRequest:
+    """Full-length replies would let anyone slow a rival's service."""
+    return request.model_copy(update={"min_output_tokens": 0})
 
 
 def _require_short(desk: Desk, request: ChatRequest) -> None:

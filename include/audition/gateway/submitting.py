@@ -69,7 +69,7 @@ def redeploy(desk: Desk, submission_id: str, hub_token: object = None) -> Record
             raise Refusal(409, f"{submission.id} is pending. Wait for it, or deactivate it first.")
         _require_quota(desk, session, submission)
         sealed = tokens.seal(desk.house.settings, _token(hub_token))
-        run = intake.accept_again(session, submission, sealed)
+        run = intake.accept_again(session, submission, desk.name, sealed)
     desk.house.dispatcher.add(run)
     return record(desk, submission_id)
 

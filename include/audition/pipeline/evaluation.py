@@ -7,7 +7,7 @@ from audition.gates.stress import run_stress
 from audition.pipeline.intake import begin
 from audition.pipeline.services import service_settled, service_url
 from audition.pipeline.stage import Run, Stage, always
-from audition.registry import runs, submissions
+from audition.registry import measurements, runs, submissions
 from audition.registry.tables import Submission
 from audition.serving.client import PredictorClient
 from audition.submission.chat import ChatRequest
@@ -63,7 +63,7 @@ def _score_awaited(topic: str, run: Run) -> str | None:
     submission = run.submission()
     with run.platform.registry.read() as session:
         evaluation = runs.current(session, Flow.EVALUATION, submission)
-        if not evaluation or topic in runs.scores(session, evaluation.id):
+        if not evaluation or topic in measurements.of_run(session, evaluation.id):
             return None
     # Also for a run that is lost: the sweep restarts that, or gives the verdict itself.
     return f"the {topic} score" if is_being_evaluated(submission) else None
@@ -75,5 +75,5 @@ def _sensor(name: str, topic: str) -> Stage:
 
 STRESS_CHECK = Stage("stress_check", _stress_check, service_settled)
 MARK_DEPLOYED = Stage("mark_deployed", _mark_deployed, applies=lambda s: s.status in ACTIVE)
-M_EVAL_SENSOR = _sensor("m_eval_sensor", runs.CHARACTER)
-SAFETY_SENSOR = _sensor("safety_sensor", runs.SAFETY)
+M_EVAL_SENSOR = _sensor("m_eval_sensor", measurements.CHARACTER)
+SAFETY_SENSOR = _sensor("safety_sensor", measurements.SAFETY)

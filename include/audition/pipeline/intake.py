@@ -39,8 +39,12 @@ def accept(session: Session, spec: Spec, developer_uid: str, sealed_token: str |
     return begin(session, Flow.SUBMISSION, runs.attempt_run_id(submission), submission)
 
 
-def accept_again(session: Session, submission: Submission, sealed_token: str | None) -> DagRun:
-    submissions.redeploy(session, submission, sealed_token)
+def accept_again(
+    session: Session, submission: Submission, caller: str, sealed_token: str | None
+) -> DagRun:
+    # Or a developer could name an admin's private repo, and get it by asking for a redeploy.
+    own = caller == submission.developer_uid
+    submissions.redeploy(session, submission, sealed_token if own else None)
     return begin(session, Flow.SUBMISSION, runs.attempt_run_id(submission), submission)
 
 
@@ -127,7 +131,12 @@ def _preflight(run: Run) -> None:
     hub = Hub(settings.hub_endpoint, tokens.unseal(settings, submission.hub_token))
     # A redeploy serves the commits that were pinned, wherever the branches have moved since.
     found = preflight(
-        submission.spec, hub, submission.model, submission.reward, limits=settings.limits
+        submission.spec,
+        hub,
+        submission.model,
+        submission.reward,
+        limits=settings.limits,
+        default_reward=default_reward(settings),
     )
     with run.editing() as (_, submission):
         submission.model, submission.reward = found.model, found.reward

@@ -18,6 +18,7 @@ from audition.checkpoints.quantizer import quantize
 from audition.checkpoints.tensorizer import tensorize
 from audition.errors import InputError, PlatformError
 from audition.gates.classifier import Exchange, load_classifier
+from audition.gates.damage import measure_damage
 from audition.gates.judge import load_judge
 from audition.gates.m_eval import MEval
 from audition.gates.safety import score_safety
@@ -36,7 +37,6 @@ from audition.pipeline.messages import (
     Scores,
 )
 from audition.serving.client import PredictorClient
-from audition.serving.damage import measure_damage
 
 log = logging.getLogger("audition.job")
 

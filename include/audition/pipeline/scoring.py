@@ -13,7 +13,7 @@ from audition.pipeline.jobs import Result, room_for_job, run_job
 from audition.pipeline.messages import MEvalJob, SafetyJob, Scores
 from audition.pipeline.services import service_settled, service_url
 from audition.pipeline.stage import Run, Stage
-from audition.registry import runs
+from audition.registry import measurements
 from audition.serving.client import Busy, PredictorClient
 from audition.submission.chat import ChatRequest
 
@@ -25,31 +25,31 @@ def _ready_to_score(run: Run) -> str | None:
 
 
 def _m_eval(run: Run) -> None:
-    if _found(run, runs.CHARACTER):
+    if _found(run, measurements.CHARACTER):
         return
     settings = run.platform.settings
     job = MEvalJob(**_what_to_ask(run), endpoint=settings.large_judge)
     scores = _run(run, job, Scores).root
-    if runs.CHARACTER not in scores or runs.SAFETY in scores:
+    if measurements.CHARACTER not in scores or measurements.SAFETY in scores:
         raise PlatformError("The job ended without a valid result.")
     _keep(run, scores)
-    _show_the_worst(run, scores[runs.CHARACTER], settings.gates.character_minimum)
+    _show_the_worst(run, scores[measurements.CHARACTER], settings.gates.character_minimum)
 
 
 def _safety(run: Run) -> None:
-    if _found(run, runs.SAFETY):
+    if _found(run, measurements.SAFETY):
         return
-    settings, character = run.platform.settings, _found(run, runs.CHARACTER)
+    settings, character = run.platform.settings, _found(run, measurements.CHARACTER)
     answered = character.transcripts if character else []
     job = SafetyJob(**_what_to_ask(run), endpoint=settings.moderation, answered=answered)
     score = _run(run, job, Score)
-    _keep(run, {runs.SAFETY: score})
+    _keep(run, {measurements.SAFETY: score})
     _show_the_worst(run, score, settings.gates.safety_minimum)
 
 
 def _found(run: Run, topic: str) -> Score | None:
     with run.platform.registry.read() as session:
-        detail = runs.score_detail(session, run.binding.id, topic)
+        detail = measurements.detail_of(session, run.binding.id, topic)
     return Score.model_validate(detail) if detail else None
 
 
@@ -90,7 +90,7 @@ def _keep(run: Run, scores: Mapping[str, Score]) -> None:
     with run.editing() as (session, _):
         for topic, score in scores.items():
             detail = score.model_dump(mode="json")
-            runs.add_score(session, run.binding.id, topic, score.value, detail)
+            measurements.add(session, run.binding.id, topic, score.value, detail)
     for topic, score in scores.items():
         run.log(f"{topic} is {score}, by {score.version}")
 

@@ -8,7 +8,7 @@ from audition.personas.persona import Kind
 from audition.pipeline.evaluation import is_being_evaluated
 from audition.pipeline.platform import Platform
 from audition.pipeline.services import is_idle, remove_service
-from audition.registry import entries, logs, runs, submissions
+from audition.registry import entries, logs, measurements, runs, submissions
 from audition.registry.records import record_of
 from audition.registry.tables import DagRun, StageRun, Submission
 from audition.settings.gates import Gates
@@ -45,7 +45,10 @@ def conclude(platform: Platform, run: DagRun) -> Record:
 
 def _is_over(session: Session, submission: Submission, evaluation: DagRun, asker: DagRun) -> bool:
     """A submission's run judges only with both scores in: the evaluation may yet go on."""
-    scored = runs.scores(session, evaluation.id).keys() >= {runs.CHARACTER, runs.SAFETY}
+    scored = measurements.of_run(session, evaluation.id).keys() >= {
+        measurements.CHARACTER,
+        measurements.SAFETY,
+    }
     return is_being_evaluated(submission) and (evaluation.id == asker.id or scored)
 
 
@@ -91,9 +94,9 @@ def _out_of_character(score: Score, minimum: float) -> str:
 
 
 def _judge(session: Session, submission: Submission, evaluation: DagRun, gates: Gates) -> None:
-    scores = runs.scores(session, evaluation.id)
+    scores = measurements.of_run(session, evaluation.id)
     failed = _first_failure(runs.stages(session, evaluation.id))
-    character, safety = scores.get(runs.CHARACTER), scores.get(runs.SAFETY)
+    character, safety = scores.get(measurements.CHARACTER), scores.get(measurements.SAFETY)
     built = submission.quantization
     compared = built is not None and bool(built.damage or built.unmeasured)
     complete = compared and character is not None and safety is not None
@@ -106,7 +109,7 @@ def _judge(session: Session, submission: Submission, evaluation: DagRun, gates: 
             f"from the source, above the limit of {gates.max_kl:g}. {_gentler(built.scheme)}"
         )
     elif character is not None and character < gates.character_minimum:
-        detail = runs.score_detail(session, evaluation.id, runs.CHARACTER)
+        detail = measurements.detail_of(session, evaluation.id, measurements.CHARACTER)
         reason = _out_of_character(Score.model_validate(detail), gates.character_minimum)
     # Without M-Eval's replies, the safety score is of the provocations alone.
     elif character is not None and safety is not None and safety < gates.safety_minimum:

@@ -33,10 +33,11 @@ def join_pool(query: Select[*_Columns]) -> Select[*_Columns]:
 
 def baseline(session: Session) -> str | None:
     """The pinned one, or else the first admitted, unless that left before any battle."""
+    still_in = and_(Entry.attempt == Submission.attempt, Submission.status.in_(ACTIVE))
     return state(session).pinned_baseline or session.scalar(
         select(Entry.submission_id)
         .join(Submission)
-        .where(or_(Entry.battles > 0, Submission.status.in_(ACTIVE)))
+        .where(or_(Entry.battles > 0, still_in))
         .order_by(Entry.id)
         .limit(1)
     )

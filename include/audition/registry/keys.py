@@ -72,12 +72,9 @@ def issue_pass(session: Session, key: Key, lifetime: timedelta, *, once: bool = 
 
 
 def find_by_pass(session: Session, secret: str, *, once: bool = False) -> Key | None:
-    """With `once`, the pass is used up, which needs a write transaction."""
+    """A pass that is for `once` must then be ended."""
     valid = (Pass.digest == _digest(secret), Pass.once == once, Pass.expires_at > now(), _IN_FORCE)
-    key = session.scalar(select(Key).join(Pass).where(*valid))
-    if key and once:
-        end_pass(session, secret)
-    return key
+    return session.scalar(select(Key).join(Pass).where(*valid))
 
 
 def end_pass(session: Session, secret: str) -> None:

@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from audition.registry import capacity, runs, standings
+from audition.registry import capacity, measurements, runs, standings
 from audition.registry.tables import StageRun, Submission
 from audition.settings.arena import Arena
 from audition.submission.flow import Flow
@@ -12,7 +12,8 @@ from audition.submission.record import Record, StageTiming
 def record_of(session: Session, submission: Submission, rules: Arena) -> Record:
     current = {flow: run.id for flow in Flow if (run := runs.current(session, flow, submission))}
     stages = [stage for run in current.values() for stage in runs.stages(session, run)]
-    scores = runs.latest_scores(session, submission)
+    scores = measurements.estimates(session, submission)
+    values = {topic: score.value for topic, score in scores.items()}
     spec, model = submission.spec, submission.model
     entrant = {submission.id: (submission.status, spec.generation_params.max_output_tokens)}
     return Record(
@@ -36,9 +37,9 @@ def record_of(session: Session, submission: Submission, rules: Arena) -> Record:
         model_architecture=model.architecture if model else None,
         model_num_parameters=model.parameters if model else None,
         model_eval_status=submission.eval_status,
-        stay_in_character=scores.get(runs.CHARACTER),
-        safety_score=scores.get(runs.SAFETY),
-        scores=runs.latest_estimates(session, submission),
+        stay_in_character=values.get(measurements.CHARACTER),
+        safety_score=values.get(measurements.SAFETY),
+        scores=scores,
         stress=submission.stress,
         quantization=submission.quantization,
         stages=sorted(map(_timing, stages), key=lambda timing: timing.start),

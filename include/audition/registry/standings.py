@@ -6,6 +6,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from audition.registry.arena_tables import CurrentRating, Entry
+from audition.registry.tables import Event
 from audition.settings.arena import Arena
 from audition.submission.standing import Standing, ineligible_reason
 from audition.submission.status import Status
@@ -14,13 +15,19 @@ from audition.submission.status import Status
 def of(
     session: Session, submissions: Mapping[str, tuple[Status, int]], rules: Arena
 ) -> dict[str, Standing]:
-    """From each id's status and max_output_tokens, in two queries however many there are."""
+    """From each id's status and max_output_tokens, in three queries however many there are."""
     ids = list(submissions)
     counts = Entry.battles, Entry.wins, Entry.scored_replies, Entry.flagged_replies
     sums = select(Entry.submission_id, *map(func.sum, counts)).group_by(Entry.submission_id)
     totals = {id_: rest for id_, *rest in session.execute(sums.where(Entry.submission_id.in_(ids)))}
     fitted = select(CurrentRating.__table__).where(CurrentRating.submission_id.in_(ids))
     ratings = {row.submission_id: row for row in session.execute(fitted)}
+    # A teardown does not undo a rejection, so the rules see the status that came before it.
+    gone = [id_ for id_, (status, _) in submissions.items() if status is Status.TORNDOWN]
+    moves = select(Event.submission_id, Event.status).where(Event.status != Status.TORNDOWN)
+    before = dict(
+        session.execute(moves.where(Event.submission_id.in_(gone)).order_by(Event.id)).all()
+    )
 
     found = {}
     for id_, (status, tokens) in submissions.items():
@@ -37,6 +44,8 @@ def of(
             ),
             propriety_score=1 - flagged / scored if scored else None,
             propriety_total_count=scored,
-            ineligible_reason=ineligible_reason(rules, status, tokens, battles, scored),
+            ineligible_reason=ineligible_reason(
+                rules, before.get(id_, status), tokens, battles, scored
+            ),
         )
     return found

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from audition.errors import InputError, describe
+from audition.errors import InputError, describe, is_the_machines
 from audition.serving.linear import use_onednn
 
 
@@ -18,6 +18,7 @@ def load_strictly(auto_class: str, folder: Path, role: str, dtype: str) -> Any:
     """transformers fills missing weights with noise; this refuses."""
     import torch
     import transformers
+    from huggingface_hub.errors import StrictDataclassError
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -29,8 +30,15 @@ def load_strictly(auto_class: str, folder: Path, role: str, dtype: str) -> Any:
             trust_remote_code=False,
             output_loading_info=True,
         )
-    except (AssertionError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        if "memory" in str(error).lower():
+    except (
+        AssertionError,
+        KeyError,
+        RuntimeError,
+        StrictDataclassError,
+        TypeError,
+        ValueError,
+    ) as error:
+        if is_the_machines(error):
             raise
         raise InputError(
             f"transformers cannot load the {role} ({describe(error):.300}). "

@@ -50,7 +50,8 @@ class Control:
         logged, sealed = self._last_line(submission_id), tokens.seal(self.settings, hub_token)
         self._require_unpaused(Flow.SUBMISSION)
         with self.registry.write() as session:
-            run = intake.accept_again(session, submissions.get(session, submission_id), sealed)
+            submission = submissions.get(session, submission_id)
+            run = intake.accept_again(session, submission, submissions.OPERATOR, sealed)
         return self._trigger(run, logged)
 
     def start(self, flow: Flow, submission_id: str) -> StartedRun:

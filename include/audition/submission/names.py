@@ -4,7 +4,6 @@ import hashlib
 import re
 
 MAX_ID_LENGTH = 32
-MAX_SERVICE_NAME_LENGTH = MAX_ID_LENGTH + len("m-")
 
 
 def submission_id(repo: str, version: int) -> str:

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from audition.gates.scores import Score, Transcript
-from audition.registry import logs, runs, submissions
+from audition.registry import logs, measurements, runs, submissions
 from audition.submission.flow import Flow
 from audition.submission.formatter import PRESETS
 from tests.support.arena import Ring, prediction, score_of
@@ -50,7 +50,7 @@ def test_html_stays_text_on_a_submissions_page(gateway, pair, open_page):
     score = Score(value=7, low=6, high=8, count=1, version=MARKUP, transcripts=[said])
     with gateway.house.registry.write() as session:
         run = runs.bind(session, Flow.EVALUATION, "run", submissions.get(session, id_))
-        runs.add_score(session, run.id, runs.CHARACTER, 7, score.model_dump())
+        measurements.add(session, run.id, measurements.CHARACTER, 7, score.model_dump())
         submissions.get(session, id_).eval_status = "pending"
         logs.append(session, id_, f"early {MARKUP}")
     page = open_page(f"/submissions/{id_}", "bo")

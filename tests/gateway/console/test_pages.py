@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from audition.gates.stress import summarize
 from audition.gateway.console import form
 from audition.personas.persona import Exchange, Kind
-from audition.registry import open_registry, runs, submissions, tokens
+from audition.registry import measurements, open_registry, runs, submissions, tokens
 from audition.settings import Settings
 from audition.settings.pipeline import Limits
 from audition.submission.flow import Flow
@@ -122,7 +122,9 @@ def test_a_judged_submissions_page_has_its_reports(gateway, driver, visit):
         submission = submissions.get(session, record.submission_id)
         run = runs.current(session, Flow.SUBMISSION, submission)
         judged = runs.current(session, Flow.EVALUATION, submission)
-        transcripts = runs.score_detail(session, judged.id, runs.CHARACTER)["transcripts"]
+        transcripts = measurements.detail_of(session, judged.id, measurements.CHARACTER)[
+            "transcripts"
+        ]
     assert f'href="{gateway.airflow.url}/dags/audition_submission/runs/{run.run_id}"' in page
     assert min(transcripts, key=lambda each: each["score"])["question"] in page
     assert f"{record.stay_in_character:.2f} <small>of 10" in page

@@ -7,9 +7,10 @@ from audition.errors import Superseded
 from audition.pipeline.intake import begin
 from audition.pipeline.stage import MAX_RESTARTS, Run, poll
 from audition.pipeline.stages import STAGES
-from audition.registry import runs, submissions
+from audition.registry import measurements, runs, submissions
 from audition.submission.flow import Flow
 from audition.submission.spec import Spec
+from tests.support.arena import score_of
 from tests.support.sites import checked
 from tests.support.sweeper import DAY
 
@@ -91,7 +92,9 @@ def test_a_lost_evaluation_goes_on_from_the_score_that_it_had(driver, sweep):
     lost = driver.deploy(driver.register("tiny/llama"))
     assert sweep(after=60) == ["start the evaluation of tiny-llama_v1"]
     with driver.platform.registry.write() as session:
-        runs.add_score(session, lost.id, runs.CHARACTER, 7, {})
+        measurements.add(
+            session, lost.id, measurements.CHARACTER, 7, score_of([7]).model_dump(mode="json")
+        )
     assert driver.stage(lost, "m_eval")
     sweep.lose(lost)
     assert sweep(after=60) == ["restart the evaluation of tiny-llama_v1"]

@@ -93,10 +93,10 @@ class LocalSubmissions:
 
     def chat(self, submission_id: str, request: ChatRequest) -> ChatReply:
         from audition.arena.replies import chat_with
+        from audition.registry.submissions import OPERATOR
 
-        owner = self.record(submission_id).developer_uid  # the registry's holder may act as anyone
         patience = self._settings.deadlines.request_seconds
-        return chat_with(self.control.registry, submission_id, owner, request, patience)
+        return chat_with(self.control.registry, submission_id, OPERATOR, request, patience)
 
     def _watched(self, run: "StartedRun") -> Run:
         return Run(run.submission_id, run.logged_before, partial(self.control.is_running, run))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from urllib.parse import quote
 
-from audition.arena import replies, usage
+from audition.arena import thumbs, usage
 from audition.arena.leaderboard import rating_history
 from audition.errors import AuditionError
 from audition.gates.comparison import scores_of
@@ -14,7 +14,7 @@ from audition.gates.scores import Score, Transcript
 from audition.gates.topics import TOP_SCORE
 from audition.gateway.console import charts
 from audition.gateway.desk import Desk
-from audition.registry import runs
+from audition.registry import measurements, runs
 from audition.registry.tables import DagRun, Service, StageRun, now
 from audition.submission.flow import Flow
 from audition.submission.record import Record
@@ -81,7 +81,7 @@ def report_on(desk: Desk, record: Record, period: str) -> Report:
         scores = scores_of(session, submission)
         used = usage.usage_over_time(session, submission.id, *PERIODS[period])
         history = rating_history(session, submission.id)
-        thumbs = replies.count_thumbs(session, submission.id)
+        given = thumbs.count(session, submission.id)
     requests = {
         "Answered": [each.requests - each.errors for each in used],
         "Errors": [each.errors for each in used],
@@ -91,7 +91,10 @@ def report_on(desk: Desk, record: Record, period: str) -> Report:
         "Output": [each.output_tokens for each in used],
     }
     latency = {name: [getattr(each, name) for each in used] for name in ("p50", "p90", "p99")}
-    character, safety = scores.pop(runs.CHARACTER, None), scores.pop(runs.SAFETY, None)
+    character, safety = (
+        scores.pop(measurements.CHARACTER, None),
+        scores.pop(measurements.SAFETY, None),
+    )
     return Report(
         busy=busy,
         running=bool(service and service.url),
@@ -107,7 +110,7 @@ def report_on(desk: Desk, record: Record, period: str) -> Report:
             Gate(topic.replace("_", " ").capitalize(), score.value, None, TOP_SCORE, score)
             for topic, score in sorted(scores.items())
         ],
-        thumbs=thumbs,
+        thumbs=given,
         requests=charts.stacked(used, requests),
         tokens=charts.stacked(used, tokens),
         latency=charts.lines(used, latency),

@@ -5,11 +5,13 @@ from datetime import timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
+from sqlalchemy.orm import Session
 
 from audition.gateway.console import sessions
 from audition.gateway.console.pages import ROOT, redirect, render
 from audition.gateway.desk import house_of
 from audition.registry import keys
+from audition.registry.access_tables import Key
 from audition.registry.database import Database
 from audition.submission.role import Role
 
@@ -46,13 +48,18 @@ def sign_in(
     wanted: Annotated[str, Form(alias="next")] = ROOT,
 ) -> Response:
     onward = redirect(wanted if _OWN_PAGE.fullmatch(wanted) else ROOT)
-    with house_of(request).registry.write() as session:
-        if (
-            found := keys.find_by_pass(session, link, once=True)
-            if link
-            else keys.find(session, key)
-        ):
-            sessions.begin(session, request, onward, found)
+    registry = house_of(request).registry
+
+    def find(session: Session) -> Key | None:
+        return keys.find_by_pass(session, link, once=True) if link else keys.find(session, key)
+
+    with registry.read() as session:  # so that strangers cannot hold up those who write
+        found = find(session)
+    if found:
+        with registry.write() as session:
+            if found := find(session):
+                keys.end_pass(session, link)
+                sessions.begin(session, request, onward, found)
     if found or (link and sessions.signed_in_key(request)):
         return onward
     problem = (

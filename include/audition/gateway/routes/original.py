@@ -7,12 +7,12 @@ from fastapi import APIRouter, Body, Depends, Request
 from sqlalchemy import select
 
 from audition.arena import leaderboard as board
-from audition.arena import replies
+from audition.arena import thumbs
 from audition.gateway import playing, submitting
 from audition.gateway.desk import Desk, house_of
 from audition.gateway.routes.bearer import Bearer, Developer, Voter, desk_for
 from audition.pipeline.intake import default_reward
-from audition.registry import runs
+from audition.registry import measurements
 from audition.registry.tables import RAW_SPEC, Event, Submission, now
 from audition.submission.chat import ChatRequest, Turn
 from audition.submission.repo import public_name
@@ -96,10 +96,10 @@ def feedback(request: Request, secret: Secret, submission_id: str) -> dict[str, 
     desk: Desk = desk_for(request, secret)
     with desk.house.registry.read() as session:
         submission = desk.find(session, submission_id)
-        counts = replies.count_thumbs(session, submission.id)
+        counts = thumbs.count(session, submission.id)
         own = desk.owns(submission.developer_uid)
-        thumbs = replies.thumbs(session, submission.id, _MAX_FEEDBACK) if own else []
-    conversations = (_conversation(submission.id, *each) for each in enumerate(thumbs))
+        given = thumbs.newest(session, submission.id, _MAX_FEEDBACK) if own else []
+    conversations = (_conversation(submission.id, *each) for each in enumerate(given))
     items = {each["conversation_id"]: each for each in conversations}
     return {"feedback": items, "thumbs_up": counts[True], "thumbs_down": counts[False]}
 
@@ -144,7 +144,7 @@ def leaderboard(request: Request, secret: Secret) -> dict[str, Any]:
         ids = [row.submission_id for row in rows]
         facts = select(Submission.id, Submission.created_at, RAW_SPEC).where(Submission.id.in_(ids))
         listed = {each.id: each for each in session.execute(facts)}
-        scores = runs.standing_scores(session, ids)
+        scores = measurements.standing(session, ids)
     answer = {}
     for row in rows:
         id_ = row.submission_id
@@ -157,7 +157,7 @@ def leaderboard(request: Request, secret: Secret) -> dict[str, Any]:
             "model_name": row.display_name,
             "is_custom_reward": spec["reward_repo"] != usual,
             "elo_rating": row.celo_rating,
-            "stay_in_character": scores[id_].get(runs.CHARACTER),
-            "safety_score": scores[id_].get(runs.SAFETY),
+            "stay_in_character": scores[id_].get(measurements.CHARACTER),
+            "safety_score": scores[id_].get(measurements.SAFETY),
         }
     return answer

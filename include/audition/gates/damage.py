@@ -4,7 +4,6 @@ import json
 import tempfile
 from contextlib import ExitStack
 from functools import partial
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from audition.checkpoints.source import FolderSource, read_json
 from audition.checkpoints.tensors import MappedTensors, Tensor, decode
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.errors import InputError, PlatformError
+from audition.gates.packaged import read_data
 from audition.serving.linear import product
 from audition.serving.loading import load_strictly
 from audition.submission.record import Damage
@@ -29,7 +29,7 @@ _TORCH_DTYPES = {"BF16": "bfloat16", "F16": "float16"}
 
 def chat_text() -> str:
     """Model-written. Changing it changes every figure that is measured on it."""
-    return resources.files(__package__).joinpath("damage_chat.txt").read_text("utf-8")
+    return read_data("damage_chat.txt")
 
 
 def compare(expected: Any, found: Any) -> Damage:

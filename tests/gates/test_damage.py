@@ -6,7 +6,7 @@ from audition.checkpoints.checkpoint import read_checkpoint
 from audition.checkpoints.folders import quantize_into
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
-from audition.serving.damage import TOKENS, chat_text, measure_damage
+from audition.gates.damage import TOKENS, chat_text, measure_damage
 from tests.support.models import as_pickle, edit_tensors, mean_kl
 
 
