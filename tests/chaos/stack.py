@@ -31,7 +31,7 @@ from tests.chaos.faults import LONG
 from tests.support.airflow import Rest
 from tests.support.commands import Shell
 from tests.support.driver import Driver
-from tests.support.in_process import InProcessRunner
+from tests.support.in_process import InProcessDeployer, InProcessRunner
 from tests.support.servers import eventually
 
 # Not shaped like a real one, which the logs would redact wherever it had leaked from.
@@ -50,7 +50,7 @@ class ChaosStack(Shell):
         shutil.copy(tripwire.__file__, self.home / "airflow/config/airflow_local_settings.py")
         with mock.patch.dict(os.environ, AUDITION_HOME=str(self.home)):
             self.platform = embedded_platform(load_settings())
-        self.driver = Driver(replace(self.platform, runner=InProcessRunner()))
+        self.driver = Driver(self.platform)
         with self.platform.registry.write() as session:
             self._keys = [keys.create(session, str(r), r) for r in (Role.ADMIN, Role.VOTER)]
 
@@ -70,11 +70,13 @@ class ChaosStack(Shell):
         )
 
     def admit_pool(self):
-        """Two models to vote on. Their services are real, and their stages run in this process."""
-        driver = self.driver
+        """Two models to vote on, admitted in this process. The stack starts their services."""
+        deployer = InProcessDeployer()
+        driver = Driver(replace(self.platform, runner=InProcessRunner(), deployer=deployer))
         pool = [driver.register("tiny/llama", **BRIEF) for _ in range(2)]
-        assert all(driver.build(run) and driver.stages(run, "template", "deploy") for run in pool)
         self.pool = [driver.award(driver.deploy(run), 9).submission_id for run in pool]
+        for name, attempt in deployer.inventory().items():
+            deployer.delete(name, attempt)
 
     def up(self):
         login = self.json("up")

@@ -3,6 +3,7 @@
 from audition.arena import exports, thumbs
 from audition.arena.leaderboard import leaderboard
 from audition.gates.scores import Score
+from audition.personas.library import available_entries
 from audition.registry import keys, logs, measurements, runs, submissions, tokens
 from audition.registry.records import record_of
 from audition.submission.flow import Flow
@@ -13,6 +14,7 @@ def contents(platform):
     with platform.registry.read() as session:
         return {
             "settings": settings.model_dump(mode="json", exclude={"home"}, exclude_unset=True),
+            "personas": [e.persona.name for e in available_entries(settings) if e.file],
             "submissions": [
                 _submission(session, row, settings) for row in submissions.everything(session)
             ],

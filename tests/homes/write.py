@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import tarfile
 import tempfile
@@ -27,7 +28,7 @@ from tests.support.judges import save_tiny_classifier, save_tiny_judge
 from tests.support.models import save_chat_model, save_reward_model
 
 ARCHIVE = Path(__file__).resolve().with_name(f"{version('audition')}.tar.gz")
-_KEPT = ("audition.toml", "registry.db", "secret.key", "artifacts")
+_KEPT = ("audition.toml", "registry.db", "secret.key", "personas", "artifacts")
 
 
 def _submit_all(driver):
@@ -80,6 +81,7 @@ def _write(folder, hub):
         "character_minimum": 0,
     }
     Shell(home).configure(reward_repo="tiny/reward", gates=gates, capacity={"memory_gb": 16})
+    shutil.copytree(ARCHIVE.parents[2] / "examples/personas", home / "personas")
     plain = embedded_platform(load_settings())
     settings = plain.settings.model_copy(update={"hub_endpoint": hub.url})
     platform = replace(
