@@ -35,7 +35,10 @@ def _submit_all(driver):
     """One in each status, and a second that is admitted. Returns an admitted one's id."""
     judged = driver.submit("tiny/llama", model_name="Lärche").submission_id
     driver.award(driver.deploy(driver.register("tiny/llama", temperature=0.5)), 9)
-    driver.award(driver.deploy(driver.register("tiny/llama", formatter="chatml")), -1)
+    settings = driver.platform.settings
+    gates = settings.gates.model_copy(update={"character_minimum": 6.5})
+    strict = replace(driver.platform, settings=settings.model_copy(update={"gates": gates}))
+    Driver(strict).submit("tiny/llama", formatter="chatml")
     driver.submit("tiny/missing")
     driver.deactivate(driver.awarded("tiny/llama", 9))
     driver.teardown(driver.awarded("tiny/llama", 9))

@@ -45,10 +45,8 @@ def conclude(platform: Platform, run: DagRun) -> Record:
 
 def _is_over(session: Session, submission: Submission, evaluation: DagRun, asker: DagRun) -> bool:
     """A submission's run judges only with both scores in: the evaluation may yet go on."""
-    scored = measurements.of_run(session, evaluation.id).keys() >= {
-        measurements.CHARACTER,
-        measurements.SAFETY,
-    }
+    topics = {measurements.CHARACTER, measurements.SAFETY}
+    scored = topics <= measurements.of_run(session, evaluation.id).keys()
     return is_being_evaluated(submission) and (evaluation.id == asker.id or scored)
 
 
