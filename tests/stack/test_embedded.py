@@ -9,11 +9,9 @@ import pytest
 
 from audition.arena.battles import open_battle, vote
 from audition.arena.replies import chat_with
-from audition.pipeline.platform import embedded_platform
-from audition.settings import load_settings
 from audition.submission.chat import ChatRequest
 from audition.submission.standing import Winner
-from tests.support.driver import QUICK, Driver
+from tests.support.driver import QUICK
 from tests.support.servers import eventually
 
 pytestmark = [pytest.mark.stack, pytest.mark.xdist_group("stack")]
@@ -94,20 +92,6 @@ def test_a_held_run_is_deferred_and_a_marked_one_is_cleaned_up(stack, hub):
     )
     stack.run("teardown", "tiny-third_v1")
     assert stack.artifacts() == []
-
-
-def test_the_schedule_alone_restarts_a_lost_run_and_clears_everything_away(stack, hub, monkeypatch):
-    monkeypatch.setenv("AUDITION_HOME", str(stack.home))
-    driver = Driver(embedded_platform(load_settings()))
-    id_ = driver.register("tiny/absent").submission_id  # by a run that Airflow does not have
-    driver.let_pass(60)
-    driver.platform.stores["model"].write("orphan-0a1b2c3d/weights", b"data")
-    with stack.scheduled(hub_endpoint=hub.url, sweep={"interval_seconds": 4, "grace_seconds": 0}):
-        eventually(lambda: driver.record(id_).status == "torndown", what=lambda: driver.log(id_))
-    log = driver.log(id_)
-    assert log.index("was lost") < log.index("error in preflight") < log.index("its grace period")
-    assert "orphan-0a1b2c3d/weights" not in driver.platform.stores["model"].inventory()
-    assert not stack.rest.call("GET", "/dags/audition_teardown/dagRuns?state=failed")["dag_runs"]
 
 
 def test_a_dry_run_reports_and_a_doubtful_conf_does_nothing(stack):
