@@ -29,7 +29,7 @@ TABLE = {
     faults.HUB_DOWN: ("preflight",),
     faults.STORE_FAILS: BUILDS,
     faults.JOB_DISK_FULL: BUILDS,
-    faults.TASK_DISK_FULL: ("register", "deploy", "mark_deployed"),
+    faults.TASK_DISK_FULL: ("template", "deploy", "mark_deployed"),
     faults.CORRUPTION: ("deploy",),
     faults.JUDGE_DOWN: SCORERS,
     faults.RUN_LOST: ("m_eval",),
