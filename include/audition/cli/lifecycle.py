@@ -17,6 +17,7 @@ from audition.submission.record import Record
 from audition.submission.status import EvalStatus, Status
 
 POLL_SECONDS = 1.0
+_MAX_COMPARED = 10  # what `audition compare` takes at once
 _RUNS_PER_POLL = 3  # more are polled less often, to stay within a gateway's rate limit
 
 
@@ -130,8 +131,9 @@ def _show_variants(records: list[Record], as_json: bool) -> None:
             show_record(record, as_json=False)
             out.print()
     ids = [record.submission_id for record in records if record.status is not Status.FAILED]
-    if len(ids) > 1:
-        (err if as_json else out).print(f"audition compare {' '.join(ids)}", soft_wrap=True)
+    for start in range(1, len(ids), _MAX_COMPARED - 1):  # the first stands in every command
+        group = " ".join([ids[0], *ids[start : start + _MAX_COMPARED - 1]])
+        (err if as_json else out).print(f"audition compare {group}", soft_wrap=True)
 
 
 def _exit_by_verdict(*records: Record) -> None:
