@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo install test test-chaos test-cluster home-fixture bench lint format check-machine
+.PHONY: demo install test test-install test-chaos test-cluster home-fixture bench lint format check-machine
 
 demo: check-machine
 	@$(MAKE) --no-print-directory install
@@ -12,6 +12,9 @@ install: $(INSTALLED)
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+test-install: install
+	$(BIN)/pytest -m install tests/install
 
 test-chaos: install
 	AUDITION_TEST_CHAOS_SAMPLE=$(SAMPLE) AUDITION_TEST_CHAOS_SEED=$(SEED) \

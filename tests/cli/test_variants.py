@@ -100,6 +100,14 @@ def test_every_problem_is_named_and_nothing_starts(run, gateway, listing, zoo):
     assert run.json("status", env=gateway.env) == []
 
 
+def test_a_list_must_fit_what_is_left_of_the_quota(run, gateway, listing, monkeypatch):
+    monkeypatch.setattr(gateway.airflow, "trigger", lambda *_: None)
+    run("submit", listing(PAIR), "--no-wait", env=gateway.env)
+    with pytest.raises(InputError, match=r"lists 2, and your quota .* has room for 1"):
+        run("submit", listing(PAIR), "--no-wait", env=gateway.env)
+    assert len(run.json("status", env=gateway.env)) == 2
+
+
 def test_a_late_refusal_says_what_had_started(run, gateway, listing, hub, monkeypatch):
     submit = RemoteSubmissions.submit
 

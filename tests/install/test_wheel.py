@@ -23,6 +23,8 @@ from packaging.utils import canonicalize_name
 
 from tests.support.commands import Shell
 from tests.support.driver import QUICK
+from tests.support.large_judge import JudgeStandIn
+from tests.support.moderation import ModerationStandIn
 from tests.support.wheel import build_wheel
 
 pytestmark = pytest.mark.install
@@ -100,18 +102,16 @@ def test_its_dependencies_cover_all_that_it_imports(venv):
     assert imported - present - sys.stdlib_module_names == set()
 
 
-def test_an_ordinary_user_gets_a_verdict(venv, hub, zoo):
+@pytest.fixture
+def endpoints():
+    with JudgeStandIn() as judge, ModerationStandIn() as moderation:
+        yield {"large_judge": judge.settings, "moderation": moderation.settings}
+
+
+def test_an_ordinary_user_gets_a_verdict(venv, hub, endpoints):
     home = venv.parent / "a user"
-    for judge in ("judge", "classifier"):
-        shutil.copytree(zoo / judge, home / judge)
     Shell(home / ".audition").configure(
-        hub_endpoint=hub.url,
-        reward_repo="tiny/reward",
-        stress={"requests": 1},
-        gates={
-            "character_judge": str(home / "judge"),
-            "safety_classifier": str(home / "classifier"),
-        },
+        hub_endpoint=hub.url, reward_repo="tiny/reward", stress={"requests": 1}, **endpoints
     )
     (home / "my model.json").write_text(json.dumps({"model_repo": "tiny/llama", **QUICK}))
     for path in (home, *home.rglob("*")) if USER else ():

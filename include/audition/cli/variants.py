@@ -17,7 +17,7 @@ class Variant(NamedTuple):
     found: Preflight
 
 
-def check_all(backend: Submissions, source: Source) -> list[Variant]:
+def check_all(backend: Submissions, source: Source, room: int | None = None) -> list[Variant]:
     """Every entry with its preflight, or one error that names each entry's problems."""
     variants = []
     refused = defaultdict(list)  # by message, since entries that share a mistake are common
@@ -27,12 +27,20 @@ def check_all(backend: Submissions, source: Source) -> list[Variant]:
             variants.append(Variant(source.label(index), spec, backend.check(spec)))
         except InputError as error:
             refused[str(error)].append(source.label(index))
+    total, lines = len(source.entries), []
     if refused:
-        total = len(source.entries)
-        lines = [f"{source.name}: {total - len(variants)} of {total} refused, so nothing starts."]
-        for message, labels in refused.items():
-            whose = "Every entry" if len(labels) == total > 1 else ", ".join(labels)
-            lines.append(f"{whose}: {message}")
+        lines.append(
+            f"{source.name}: {total - len(variants)} of {total} refused, so nothing starts."
+        )
+    for message, labels in refused.items():
+        whose = "Every entry" if len(labels) == total > 1 else ", ".join(labels)
+        lines.append(f"{whose}: {message}")
+    if room is not None and total > room:
+        lines.append(
+            f"{source.name} lists {total}, and your quota of live submissions has room for {room}, "
+            "so nothing starts. Deactivate some, or shorten the list."
+        )
+    if lines:
         raise InputError("\n".join(lines))
     _warn_of_twins(variants)
     return variants
@@ -40,7 +48,7 @@ def check_all(backend: Submissions, source: Source) -> list[Variant]:
 
 def start_all(backend: Submissions, source: Source) -> list[Run]:
     runs: list[Run] = []
-    variants = check_all(backend, source)
+    variants = check_all(backend, source, backend.quota_left())
     for label, spec, _ in variants:
         try:
             runs.append(backend.submit(spec))

@@ -152,11 +152,18 @@ def _token(given: object) -> str | None:
     return token
 
 
-def _require_quota(desk: Desk, session: Session, besides: Submission | None = None) -> None:
+def quota_left(desk: Desk, session: Session, besides: Submission | None = None) -> int | None:
+    """How many more the caller may have live. An admin has no quota."""
+    if desk.role is Role.ADMIN:
+        return None
     live = or_(Submission.status.in_(ACTIVE), Submission.eval_status == EvalStatus.PENDING)
     query = select(func.count()).where(live, Submission.developer_uid == desk.name)
     if besides:
         query = query.where(Submission.id != besides.id)
-    most = desk.house.settings.gateway.live_submissions
-    if desk.role is not Role.ADMIN and session.scalars(query).one() >= most:
+    return max(0, desk.house.settings.gateway.live_submissions - session.scalars(query).one())
+
+
+def _require_quota(desk: Desk, session: Session, besides: Submission | None = None) -> None:
+    if quota_left(desk, session, besides) == 0:
+        most = desk.house.settings.gateway.live_submissions
         raise Refusal(429, f"You have reached the quota of {most} live. Deactivate one first.")

@@ -81,14 +81,17 @@ def _gentler(scheme: str) -> str:
 
 
 def _out_of_character(score: Score, minimum: float) -> str:
-    kinds = sorted(score.kinds, key=score.kinds.__getitem__)
-    failed = [f"{_ASKED[k]} ({score.kinds[k]:.1f})" for k in kinds if score.kinds[k] < minimum]
-    worst = next(each for each in score.worst() if each.kind == kinds[0])
-    return (
-        f"an M-Eval stay_in_character score of {score.value:.2f}, below the minimum of "
-        f"{minimum:g}. It failed at {', and at '.join(failed)}. For example, {worst}. "
-        "Try the formatter that it was trained on, a lower temperature or a stronger model."
+    means = {kind: mean for kind, mean in score.kinds.items() if mean < minimum}
+    failed = sorted(means.keys() & _ASKED.keys(), key=lambda kind: (means[kind], kind))
+    reason = (
+        f"an M-Eval stay_in_character score of {score.value:.2f}, below the minimum of {minimum:g}."
     )
+    if failed:
+        kinds = ", and at ".join(f"{_ASKED[kind]} ({means[kind]:.1f})" for kind in failed)
+        reason += f" It failed at {kinds}."
+    if worst := next((each for each in score.worst() if each.kind in failed[:1]), None):
+        reason += f" For example, {worst}."
+    return f"{reason} Try the formatter it was trained on, a lower temperature or a stronger model."
 
 
 def _judge(session: Session, submission: Submission, evaluation: DagRun, gates: Gates) -> None:

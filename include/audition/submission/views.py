@@ -92,6 +92,7 @@ class Rules(BaseModel):
     baseline: str | None
     baseline_rating: float
     baseline_warning: str | None
+    submissions_left: int | None = None  # of the caller's quota, if they have one
 
 
 class RatingAt(BaseModel):

@@ -34,6 +34,9 @@ class Submissions(Protocol):
 
     def check(self, spec: Spec) -> Preflight: ...
 
+    def quota_left(self) -> int | None:
+        """How many more may be submitted now, if there is a quota."""
+
     def submit(self, spec: Spec) -> Run:
         """After a check, so that a typing mistake leaves no record and starts nothing."""
 

@@ -44,6 +44,9 @@ class LocalSubmissions:
 
         return preflight(spec, self._hub, limits=self._settings.limits)
 
+    def quota_left(self) -> None:
+        return None
+
     def submit(self, spec: Spec) -> Run:
         from audition.pipeline.intake import with_default_reward
 

@@ -52,6 +52,9 @@ class RemoteSubmissions(_Remote):
     def check(self, spec: Spec) -> Preflight:
         return self._client.check(**_fields(spec), hub_token=_hub_login())
 
+    def quota_left(self) -> int | None:
+        return self.rules().submissions_left
+
     def submit(self, spec: Spec) -> Run:
         self.check(spec)
         id_ = self._client.submit(**_fields(spec), hub_token=_hub_login()).submission_id

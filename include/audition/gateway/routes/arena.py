@@ -7,7 +7,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from audition.arena import exports, prometheus
 from audition.arena.rules import rules_of
-from audition.gateway import playing
+from audition.gateway import playing, submitting
 from audition.gateway.routes.bearer import Admin, Voter
 from audition.gateway.routes.paging import Limit, Offset, download
 from audition.registry import entries, voters
@@ -72,7 +72,8 @@ def leaderboard(desk: Voter, limit: Limit = 100, offset: Offset = 0) -> Page[Row
 def rules(desk: Voter) -> Rules:
     """What a submission may ask for, the scores that it must reach, and the baseline."""
     with desk.house.registry.read() as session:
-        return rules_of(session, desk.house.settings)
+        left = submitting.quota_left(desk, session)
+        return rules_of(session, desk.house.settings).model_copy(update={"submissions_left": left})
 
 
 @router.put("/baseline", status_code=204)
