@@ -65,11 +65,14 @@ def test_a_formatter_of_ones_own_is_shown_by_the_template(run, ring):
 
 def test_the_scores_that_stand_are_the_same_everywhere(run, ring, ids):
     base, cool, *_ = ids
-    for status, found, standing in (
-        (EvalStatus.PENDING, {"stay_in_character": score_of([7])}, (7, 0.95)),
-        (None, {}, (7, 0.95)),  # called off
-        (EvalStatus.ERROR, {"stay_in_character": score_of([8])}, (8, None)),
+    for admitted, status, found, standing in (
+        (True, EvalStatus.PENDING, {"stay_in_character": score_of([7])}, (7, 0.95)),
+        (True, None, {}, (7, 0.95)),  # called off
+        (True, EvalStatus.ERROR, {"stay_in_character": score_of([8])}, (8, 0.95)),
+        (False, EvalStatus.ERROR, {"stay_in_character": score_of([9])}, (9, None)),
     ):
+        if not admitted:
+            ring.deactivate(cool)
         ring.judge(cool, status, **found)
         record, variant = ring.record(cool), run.json("compare", base, cool)["variants"][1]
         assert (record.stay_in_character, record.safety_score) == standing
@@ -77,7 +80,6 @@ def test_the_scores_that_stand_are_the_same_everywhere(run, ring, ids):
             variant[t] and variant[t]["value"]
             for t in (measurements.CHARACTER, measurements.SAFETY)
         ) == (standing)
-    ring.deactivate(cool)
     ring.redeploy(cool)
     assert run.json("compare", base, cool)["variants"][1]["stay_in_character"] is None
 

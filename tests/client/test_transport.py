@@ -57,7 +57,8 @@ def test_a_redeploy_is_retried_only_if_it_was_surely_not_made(relay):
 def test_a_later_gateways_fields_are_ignored_at_every_depth(relay):
     def with_more(value):
         if isinstance(value, dict):
-            return {key: with_more(each) for key, each in value.items()} | {"novelty": 1}
+            more = {key: with_more(each) for key, each in value.items()} | {"novelty": 1}
+            return more | {key: value[key] for key in value.keys() & {"scores"}}  # keyed by topic
         return list(map(with_more, value)) if isinstance(value, list) else value
 
     before = relay.client.submit("a/b")

@@ -113,7 +113,7 @@ def test_pages_lead_to_each_other(gateway):
         ({"json": SPEC | {"formatter": {"response_template": "\ud800"}}}, "response_template"),
         ({"json": SPEC | {"revision": "\ud800", "\ud800": 1}}, "not valid"),
         ({"json": SPEC | {"stopping_words": "[" + "," * 400_000}}, "at most"),
-        ({"json": SPEC | {"formatter": '{"a":' + "[" * 9000}}, "nested too deeply"),
+        ({"json": SPEC | {"formatter": '{"a":' + "[" * 9000}}, "nested more than 32 deep"),
         ({"json": SPEC | {f"key{n}": 1 for n in range(1030)}}, "and 1000 more"),
         ({"json": [TOKEN]}, "not valid"),
         ({"data": "{", "headers": {"Content-Type": "application/json"}}, "JSON"),

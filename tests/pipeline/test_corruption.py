@@ -57,3 +57,12 @@ def test_a_deployed_model_fails_with_the_cause_and_a_redeploy_mends_it(driver):
     assert (record.status, record.fault) == ("failed", "platform")
     assert "is damaged: model.safetensors" in record.reason
     assert driver.deploy(driver.redeploy(id_))
+
+
+def test_corruption_is_not_taken_for_the_damage_of_quantizing(driver):
+    evaluation = driver.deploy(driver.register("tiny/llama"))
+    flip_a_bit(driver)
+    record = driver.award(evaluation, 9)
+    assert (record.status, record.fault) == ("rejected", "platform")
+    assert "`audition redeploy" in record.reason
+    assert driver.award(driver.deploy(driver.redeploy(record.submission_id)), 9).admitted

@@ -75,3 +75,15 @@ def test_a_failed_job_is_retried_and_nothing_is_admitted_without_it(driver, hub,
     record = conclude(driver.platform, evaluation)
     assert (record.status, record.fault, len(driver.jobs("damage"))) == ("rejected", "platform", 3)
     assert "a missing measure of the damage" in record.reason
+
+
+def test_a_rejected_models_service_gives_way_to_the_measurement(driver):
+    rejected = driver.awarded("tiny/second", -1)
+    evaluation = driver.deploy(driver.register("tiny/llama"))
+    with driver.platform.registry.write() as session:
+        submission = session.get_one(Submission, evaluation.submission_id)
+        submission.model = submission.model.model_copy(update={"bytes": 14 * 10**9})
+    run = Run(driver.platform, evaluation, STAGES["damage"])
+    assert "room to run" in poll(run)
+    assert poll(run) is None
+    assert "gives way to a job" in driver.log(rejected)

@@ -85,7 +85,7 @@ def verify(folder: Path) -> None:
     try:
         manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
         damage = [
-            f"{name} is not the file with {_fingerprint(file)}"
+            f"{name} is not the file in {_fingerprint(manifest)}"
             for name, file in manifest.files.items()
             if _measure(folder / name) != file
         ]
@@ -98,9 +98,11 @@ def verify(folder: Path) -> None:
 
 
 def is_blamed(manifest: Manifest, complaint: str) -> bool:
-    """Whether `verify` named one of these files. In a pod, its folder does not tell whose."""
-    return any(_fingerprint(file) in complaint for file in manifest.files.values())
+    """Whether `verify` named this artifact. In a pod, its folder does not tell whose."""
+    return _fingerprint(manifest) in complaint
 
 
-def _fingerprint(file: File) -> str:
-    return f"SHA-256 {file.sha256[:16]}"
+def _fingerprint(manifest: Manifest) -> str:
+    """Of all its files, since two artifacts may have one in common."""
+    digests = "".join(sorted(file.sha256 for file in manifest.files.values()))
+    return f"manifest {hashlib.sha256(digests.encode()).hexdigest()[:16]}"

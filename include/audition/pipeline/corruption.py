@@ -1,4 +1,4 @@
-"""Acting on a service's word that an artifact is damaged. Only a service reads every byte."""
+"""Acting on the word of a service or a job, which read every byte, that an artifact is damaged."""
 
 import json
 
@@ -11,7 +11,7 @@ from audition.registry.tables import Artifact, Kind, Service, Submission
 
 
 def condemn_damaged(platform: Platform, submission: Submission, death: AuditionError) -> bool:
-    """Whether the service died of a damaged artifact. Whoever claims that next builds it again."""
+    """Whether it died of a damaged artifact. Whoever claims that next builds it again."""
     complaint = str(death)
     if DAMAGED not in complaint:
         return False

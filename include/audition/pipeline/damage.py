@@ -2,28 +2,29 @@
 
 import math
 
-from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from audition.errors import PlatformError
 from audition.pipeline.builds import wanted
+from audition.pipeline.corruption import condemn_damaged
 from audition.pipeline.evaluation import is_being_evaluated
 from audition.pipeline.jobs import run_job
 from audition.pipeline.messages import DamageFound, DamageJob
 from audition.pipeline.platform import MEMORY, Platform
+from audition.pipeline.services import is_idle, remove_service
 from audition.pipeline.stage import Run, Stage
-from audition.registry import artifacts, capacity
-from audition.registry.tables import Artifact, ArtifactState, Kind, Reservation, Submission
+from audition.registry import artifacts, capacity, logs
+from audition.registry.tables import Artifact, ArtifactState, Kind, Submission
 from audition.submission.record import Damage
 
 
 def _most_memory_gb(session: Session, platform: Platform) -> float:
-    """A job's share, or all that services leave of a memory budget: they may never give way."""
+    """A job's share, or all of a memory budget but the services that may never give way."""
     budget, usual = platform.sizing.budget, platform.settings.capacity.job_memory_gb
     if budget.unit != MEMORY or math.isinf(budget.total):
         return usual
-    services = select(func.sum(Reservation.amount)).filter_by(for_service=True, granted=True)
-    return max(usual, budget.total - (session.scalar(services) or 0))
+    _, staying = capacity.held_by_services(session)
+    return max(usual, budget.total - staying)
 
 
 def _artifact(session: Session, submission: Submission) -> Artifact | None:
@@ -60,6 +61,12 @@ def _turn_to_measure(run: Run) -> str | None:
         place = capacity.request(
             session, sizing.budget, run.holder, submission.id, share, for_service=False
         ).position
+        held, _ = capacity.held_by_services(session)
+        other = capacity.next_to_give_way(session) if held + share > sizing.budget.total else None
+        if other:
+            logs.append(session, other.id, "its service gives way to a job that is waiting")
+    if other:
+        remove_service(run.platform, other, only_if=is_idle)
     return f"room to run (place {place} in the queue)" if place else None
 
 
@@ -84,14 +91,18 @@ def _run_job(run: Run) -> DamageFound:
         store=run.platform.stores[Kind.MODEL].uri(),
         prefix=artifact.prefix,
     )
-    return run_job(
-        run,
-        job,
-        DamageFound,
-        settings.deadlines.build_seconds,
-        source=want.facts,
-        renew=lambda session: artifacts.renew(session, want.key, run.holder),
-    )
+    try:
+        return run_job(
+            run,
+            job,
+            DamageFound,
+            settings.deadlines.build_seconds,
+            source=want.facts,
+            renew=lambda session: artifacts.renew(session, want.key, run.holder),
+        )
+    except PlatformError as error:
+        condemn_damaged(run.platform, submission, error)
+        raise
 
 
 def _measure(run: Run) -> None:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from audition.artifacts import open_store
 from audition.artifacts.folder import FolderStore
-from audition.artifacts.manifest import ArtifactWriter, Manifest, stored_manifest
+from audition.artifacts.manifest import MANIFEST, ArtifactWriter, Manifest, stored_manifest, verify
 from audition.checkpoints.checkpoint import read_checkpoint
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.kernel import kernel_for
@@ -58,11 +58,13 @@ def _fetch_artifact(job: DamageJob, scratch: Path) -> Path:
     if manifest is None:
         raise PlatformError("The model artifact is damaged. Redeploy to build it again.")
     if isinstance(store, FolderStore):
-        return Path(store.uri(job.prefix))
-    folder = scratch / "artifact"
-    folder.mkdir()
-    for name, file in manifest.files.items():
-        (folder / name).write_bytes(store.read(job.prefix + name, file.bytes) or b"")
+        folder = Path(store.uri(job.prefix))
+    else:
+        (folder := scratch / "artifact").mkdir()
+        (folder / MANIFEST).write_text(manifest.model_dump_json())
+        for name, file in manifest.files.items():
+            (folder / name).write_bytes(store.read(job.prefix + name, file.bytes) or b"")
+    verify(folder)  # or our corruption would be measured, and blamed on the scheme
     return folder
 
 

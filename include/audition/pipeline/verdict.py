@@ -122,11 +122,12 @@ def _judge(session: Session, submission: Submission, evaluation: DagRun, gates: 
         reason = f"an error in {failed.name}. {failed.error}"
     elif not complete:
         fault = Fault.PLATFORM
+        cure = "redeploy" if failed and "redeploy" in str(failed.error).lower() else "evaluate"
         missing = "M-Eval score" if character is None else "safety score"
         reason = (
             f"a missing {missing if compared else 'measure of the damage'}, which is not the "
             f"model's fault. {failed.error if failed else 'The evaluation did not finish.'} "
-            f"`audition evaluate {submission.id}` tries again."
+            f"`audition {cure} {submission.id}` tries again."
         )
     else:
         fault = None

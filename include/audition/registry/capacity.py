@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import and_, delete, or_, select
+from sqlalchemy import and_, delete, func, or_, select
 from sqlalchemy.orm import Session
 
 from audition.registry.tables import Reservation, Service, Submission, now
@@ -13,6 +13,7 @@ from audition.submission.status import ACTIVE, ENDED, EvalStatus
 LEASE = timedelta(seconds=120)
 ARENA = "arena"  # owns the jobs that are no submission's. No submission's id can be this.
 _NOT_BEING_EVALUATED = Submission.eval_status.is_distinct_from(EvalStatus.PENDING)
+_IDLE = and_(Submission.status.in_(ENDED), _NOT_BEING_EVALUATED)
 
 
 @dataclass(frozen=True)
@@ -127,13 +128,19 @@ def stale(session: Session) -> list[str]:
     return list(session.scalars(select(Reservation.holder).where(or_(lapsed, unused))))
 
 
+def held_by_services(session: Session) -> tuple[float, float]:
+    """What all of them take, and what those take that would not give way."""
+    held = select(func.sum(Reservation.amount)).join(Submission)
+    held = held.where(Reservation.for_service, Reservation.granted)
+    return session.scalar(held) or 0, session.scalar(held.where(~_IDLE)) or 0
+
+
 def next_to_give_way(session: Session) -> Submission | None:
     """The longest-running service of a submission that has ended and is not being evaluated."""
-    idle = and_(Submission.status.in_(ENDED), _NOT_BEING_EVALUATED)
     return session.scalar(
         select(Submission)
         .join(Reservation)
-        .where(Reservation.for_service, Reservation.granted, idle)
+        .where(Reservation.for_service, Reservation.granted, _IDLE)
         .order_by(Reservation.id)
         .limit(1)
     )

@@ -27,7 +27,10 @@ class Capacity(Group):
 
 class Deadlines(Group):
     build_seconds: float = Field(
-        3600, gt=0, le=LONGEST_JOB_SECONDS, description="For quantize, and for tensorize."
+        3600,
+        gt=0,
+        le=LONGEST_JOB_SECONDS,
+        description="For each of quantize, tensorize and damage.",
     )
     ready_seconds: float = Field(300, gt=0, description="For a service to start answering.")
     request_seconds: float = Field(180, gt=0, description="For one reply.")

@@ -42,6 +42,7 @@ class Control:
     def submit(self, spec: Spec, hub_token: str | None) -> StartedRun:
         sealed = tokens.seal(self.settings, hub_token)
         self._require_unpaused(Flow.SUBMISSION)
+        self._require_unpaused(Flow.EVALUATION)
         with self.registry.write() as session:
             run = intake.accept(session, spec, submissions.OPERATOR, sealed)
         return self._trigger(run, 0)
@@ -49,6 +50,7 @@ class Control:
     def redeploy(self, submission_id: str, hub_token: str | None) -> StartedRun:
         logged, sealed = self._last_line(submission_id), tokens.seal(self.settings, hub_token)
         self._require_unpaused(Flow.SUBMISSION)
+        self._require_unpaused(Flow.EVALUATION)
         with self.registry.write() as session:
             submission = submissions.get(session, submission_id)
             run = intake.accept_again(session, submission, submissions.OPERATOR, sealed)
