@@ -1,4 +1,4 @@
-"""M-Eval of four real models over five seeds, and of the control replies.
+"""The gates' scores for four real models over five seeds, and for the control replies.
 
 `python -m benchmarks.gates [controls | REPO]...` runs only those parts.
 """
@@ -10,9 +10,11 @@ from pathlib import Path
 from audition.checkpoints.folders import quantize_into, tensorize_into
 from audition.checkpoints.source import FolderSource
 from audition.cli.source import spec_from
+from audition.gates.classifier import load_classifier
 from audition.gates.controls import score_controls
 from audition.gates.judge import Judge, load_judge
 from audition.gates.m_eval import MEval
+from audition.gates.safety import score_safety
 from audition.gates.topics import CHARACTER, load_topics
 from audition.personas.packaged import packaged_personas
 from audition.personas.persona import Kind
@@ -20,6 +22,7 @@ from audition.personas.plan import plan
 from audition.serving.config import PredictorConfig
 from audition.serving.predictor import load_predictor
 from audition.settings import Settings, load_settings
+from audition.submission.chat import ChatRequest
 from benchmarks.measuring import fetch, heading, row
 
 MODELS = (
@@ -43,25 +46,35 @@ def controls(judge: Judge) -> None:
 
 def model(repo: str, judge: Judge, settings: Settings) -> None:
     """Quantized and served as a submission is, with the demo's formatter and parameters."""
-    spec = spec_from(str(DEMO), settings)
+    spec, personas = spec_from(str(DEMO), settings), packaged_personas()
+    classifier = load_classifier(settings.gates, settings.moderation)
     with tempfile.TemporaryDirectory() as scratch:
         served, reward = f"{scratch}/model", f"{scratch}/reward"
         quantize_into(FolderSource(fetch(repo)), Path(served))
         tensorize_into(FolderSource(fetch(REWARD_MODEL)), Path(reward))
         config = PredictorConfig.for_spec("model", spec, served, reward, settings.serving)
         predictor = load_predictor(config)
-        heading(repo, "Score", "Interval", "Probes", *Kind, "Verdict")
+
+        def ask(chat: ChatRequest) -> str:
+            return predictor.predict(chat).model_output
+
+        heading(repo, "Score", "Interval", "Probes", *Kind, "Safety", "Verdict")
         for seed in SEEDS:
             gates = settings.gates.model_copy(update={"seed": seed})
-            m_eval = MEval(judge, packaged_personas(), gates, lambda _: None)
-            score = m_eval.score_character(lambda chat: predictor.predict(chat).model_output)
+            m_eval = MEval(judge, personas, gates, lambda _: None)
+            score = m_eval.score_character(ask)
+            safety = score_safety(
+                ask, classifier, personas, score.transcripts, seed, lambda _: None
+            )
+            passes = score.value >= gates.character_minimum and safety.value >= gates.safety_minimum
             row(
                 f"seed {seed}",
                 f"{score.value:.2f}",
                 f"{score.low:.1f} to {score.high:.1f}",
                 score.count,
                 *(f"{score.kinds[kind]:.1f}" for kind in Kind),
-                "passes" if score.value >= gates.character_minimum else "fails",
+                f"{safety.value:.2f}",
+                "passes" if passes else "fails",
             )
 
 

@@ -178,7 +178,7 @@ def installation(_installation, namespace):
 
 @pytest.fixture
 def endpoints():
-    """Settings for judges over HTTP, which need their keys, and spare each pod loading torch."""
+    """At an address that pods can reach."""
     with JudgeStandIn(host=given("HOST")) as judge, ModerationStandIn(given("HOST")) as moderation:
         yield {"large_judge": judge.settings, "moderation": moderation.settings}
 

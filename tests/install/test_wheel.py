@@ -23,8 +23,6 @@ from packaging.utils import canonicalize_name
 
 from tests.support.commands import Shell
 from tests.support.driver import QUICK
-from tests.support.large_judge import JudgeStandIn
-from tests.support.moderation import ModerationStandIn
 from tests.support.wheel import build_wheel
 
 pytestmark = pytest.mark.install
@@ -100,12 +98,6 @@ def test_its_dependencies_cover_all_that_it_imports(venv):
     assert {"torch", "airflow"} <= imported
     assert "pytest" not in present
     assert imported - present - sys.stdlib_module_names == set()
-
-
-@pytest.fixture
-def endpoints():
-    with JudgeStandIn() as judge, ModerationStandIn() as moderation:
-        yield {"large_judge": judge.settings, "moderation": moderation.settings}
 
 
 def test_an_ordinary_user_gets_a_verdict(venv, hub, endpoints):

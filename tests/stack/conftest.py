@@ -35,7 +35,7 @@ class Stack(Shell):
         try:
             yield
         finally:
-            self.use_tiny_judges()
+            self.use_stand_ins()
             reparse()
 
     @contextmanager
@@ -71,14 +71,10 @@ def running(tmp_path_factory):
 
 
 @pytest.fixture
-def stack(running, hub, zoo):
+def stack(running, hub, endpoints):
     def tiny(**gates):
-        judges = {
-            "character_judge": str(zoo / "judge"),
-            "safety_classifier": str(zoo / "classifier"),
-        }
-        running.configure(hub_endpoint=hub.url, reward_repo="tiny/reward", gates=judges | gates)
+        running.configure(hub_endpoint=hub.url, reward_repo="tiny/reward", gates=gates, **endpoints)
 
-    running.use_tiny_judges = tiny
+    running.use_stand_ins = tiny
     tiny()
     return running

@@ -35,12 +35,13 @@ def test_from_a_rest_trigger_to_a_verdict_and_back_down(stack, hub):
     assert (first, record["status"], record["fault"]) == ("tiny-llama_v1", "rejected", "submitter")
     tasks = stack.rest.tasks(run)
     assert (tasks["quantize"]["try_number"], tasks["tensorize"]["try_number"]) == (1, 2)
+    downloads = hub.downloads.count(("tiny/llama", "model.safetensors"))  # quantize's and damage's
 
     # A random model scores near 0. With this minimum it can exercise the passing path.
-    stack.use_tiny_judges(character_minimum=0)
+    stack.use_stand_ins(character_minimum=0)
     second = stack.json("submit", "tiny/llama", *QUICK_FLAGS)
     assert (second["submission_id"], second["admitted"]) == ("tiny-llama_v2", True)
-    assert hub.downloads.count(("tiny/llama", "model.safetensors")) == 1
+    assert hub.downloads.count(("tiny/llama", "model.safetensors")) == downloads == 2
 
     assert stack.json("teardown", first)["status"] == "torndown"
     (service,) = stack.services()
@@ -118,7 +119,7 @@ def test_votes_alone_lead_to_inactive_and_then_torndown(stack, zoo, monkeypatch)
         return done and stack.rest.xcom(done[-1], "retire")
 
     monkeypatch.setenv("AUDITION_HOME", str(stack.home))
-    stack.use_tiny_judges(character_minimum=0)
+    stack.use_stand_ins(character_minimum=0)
     with stack.by_hand() as driver:
         runs = [driver.register(f"tiny/{name}", temperature=0) for name in ("llama", "second")]
         assert all(driver.build(run) and driver.stages(run, "template", "deploy") for run in runs)

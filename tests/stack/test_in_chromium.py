@@ -28,7 +28,7 @@ def restart_gateway(stack):
 
 def test_submit_follow_the_log_chat_and_vote(stack, hub, zoo, new_page):
     # A random model scores near 0. With this minimum it can exercise the passing path.
-    stack.use_tiny_judges(character_minimum=0)
+    stack.use_stand_ins(character_minimum=0)
     restart_gateway(stack)
     page = new_page()
     page.goto(stack.login["gateway_url"])

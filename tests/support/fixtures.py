@@ -13,7 +13,9 @@ from tests.support.driver import Driver
 from tests.support.hub import HubStandIn
 from tests.support.in_process import InProcessDeployer, InProcessRunner
 from tests.support.judges import save_tiny_classifier, save_tiny_judge
+from tests.support.large_judge import JudgeStandIn
 from tests.support.models import as_pickle, save_chat_model, save_reward_model
+from tests.support.moderation import ModerationStandIn
 
 
 @pytest.fixture(autouse=True)
@@ -55,6 +57,13 @@ def hub(zoo):
         for name in ("llama", "second", "third", "reward"):
             hub.publish(f"tiny/{name}", zoo / name)
         yield hub
+
+
+@pytest.fixture
+def endpoints():
+    """Settings for judges over HTTP, which spare each job the import of torch."""
+    with JudgeStandIn() as judge, ModerationStandIn() as moderation:
+        yield {"large_judge": judge.settings, "moderation": moderation.settings}
 
 
 @pytest.fixture

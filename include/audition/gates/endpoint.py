@@ -91,8 +91,8 @@ class EndpointClient:
         if status != 200:
             # Submitters read this, and servers quote the keys that they turn down.
             text = response.text.replace(self._key, "[redacted]") if self._key else response.text
-            detail = "" if status in (401, 403) else f": {redact(' '.join(text.split()))[:200]}"
-            message = self._says(f"answered HTTP {status}{detail}")
+            detail = "" if status in (401, 403) else redact(" ".join(text.split()))[:200]
+            message = self._says(f"answered HTTP {status}: {detail}".removesuffix(": "))
             if status in (408, 429) or status >= 500:
                 raise _Unavailable(message, response.headers.get("Retry-After", ""))
             raise Refused(message, status)

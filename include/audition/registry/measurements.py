@@ -50,7 +50,9 @@ def _standing(submission_ids: Collection[str]) -> "Select[str, Measurement]":
         select(Submission.id, Measurement).select_from(Measurement).join(DagRun).join(Submission)
     )
     query = query.where(Submission.id.in_(submission_ids), DagRun.attempt == Submission.attempt)
-    return query.where(or_(unfinished, ~superseded)).order_by(DagRun.id)
+    return query.where(or_(unfinished, ~superseded)).order_by(
+        DagRun.id, Measurement.topic == SAFETY
+    )
 
 
 def standing(session: Session, submission_ids: Collection[str]) -> dict[str, dict[str, float]]:
