@@ -5,5 +5,5 @@ model_name: SmolLM2 360M
 # times as long, which a laptop is slow to judge.
 formatter: pygmalion
 generation_params:
-  temperature: 0.3
+  temperature: 0.3  # at the default of 1.0 it forgets the chat, and is rejected
   best_of: 4
