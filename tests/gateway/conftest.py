@@ -1,4 +1,5 @@
 import json
+import threading
 from contextlib import ExitStack
 
 import pytest
@@ -34,11 +35,13 @@ def predictor():
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             server.chats += body["instances"]
+            server.answering.wait()
             said = self.path.removeprefix("/").removesuffix(":predict")
             self.answer(200, {"predictions": [prediction(said).model_dump()]})
 
     with Server(Predictor) as server:
-        server.chats = []
+        server.chats, server.answering = [], threading.Event()
+        server.answering.set()
         yield server
 
 

@@ -1,9 +1,11 @@
 import http.client
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from audition.gateway import guards
 from audition.gateway.refusals import Refusal
+from tests.support.servers import eventually
 
 
 def test_a_minutes_requests_may_come_at_once_and_then_come_back_evenly(monkeypatch):
@@ -27,6 +29,23 @@ def test_a_key_over_its_rate_is_told_when_to_come_back(start_gateway):
         gateway.call(name, "GET", "/leaderboard", 200)
         assert 0 < int(gateway.call(name, "GET", "/leaderboard", 429).headers["Retry-After"]) <= 60
     gateway.call("bob", "GET", "/leaderboard", 200)
+
+
+def test_one_key_cannot_fill_a_rivals_queue(gateway, admit, predictor):
+    path = f"/api/v1/submissions/{admit('model', 'ada')}/chat"
+    callers = ["bob"] * 3 + ["eve"] + ["ada"] * 4
+    for name in callers:
+        gateway.key(name)
+    predictor.answering.clear()
+    with ThreadPoolExecutor(len(callers)) as pool:
+        try:
+            waiting = [pool.submit(gateway.call, name, "POST", path, json={}) for name in callers]
+            eventually(lambda: len(predictor.chats) == len(callers))
+            assert "Retry-After" in gateway.call("bob", "POST", path, 429, json={}).headers
+        finally:
+            predictor.answering.set()
+    assert {each.result().status_code for each in waiting} == {200}
+    gateway.call("bob", "POST", path, 200, json={})
 
 
 def test_a_large_body_is_refused_before_it_is_sent(gateway):

@@ -3,7 +3,9 @@
 import math
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
@@ -37,6 +39,29 @@ class RateLimit:
                 message = f"That is over {self._per_minute} requests a minute. Wait {wait} s."
                 raise Refusal(429, message, {"Retry-After": str(wait)})
             self._full_at[caller] = full_at
+
+
+class ChatLimit:
+    """Keeps one caller from filling a rival's queue, where its battles would run out of time."""
+
+    def __init__(self, at_once: int) -> None:
+        self._at_once = at_once
+        self._waiting: Counter[tuple[str, str]] = Counter()
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def hold(self, caller: str, submission_id: str) -> Iterator[None]:
+        chat = Counter([(caller, submission_id)])
+        with self._lock:
+            if self._waiting[caller, submission_id] >= self._at_once:
+                message = f"You are waiting for {self._at_once} of this model's replies already."
+                raise Refusal(429, message, {"Retry-After": "2"})
+            self._waiting += chat
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._waiting -= chat
 
 
 class OpenToBrowsers(CORSMiddleware):

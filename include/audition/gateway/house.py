@@ -10,7 +10,7 @@ from functools import partial
 from audition.arena.leaderboard import refit
 from audition.errors import describe
 from audition.gateway.dispatch import Dispatcher
-from audition.gateway.guards import RateLimit
+from audition.gateway.guards import ChatLimit, RateLimit
 from audition.registry import open_registry
 from audition.settings import Settings
 from audition.stack.rest import AirflowApi
@@ -29,6 +29,7 @@ class House:
         self.registry = open_registry(settings)
         self.dispatcher = Dispatcher(self.registry, airflow)
         self.rate_limit = RateLimit(settings.gateway.requests_per_minute)
+        self.chat_limit = ChatLimit(settings.gateway.chats_at_once)
         self.preflights = threading.Semaphore(_PREFLIGHTS)
 
     @contextmanager

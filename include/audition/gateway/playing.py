@@ -42,8 +42,11 @@ def chat(desk: Desk, submission_id: str, request: ChatRequest) -> ChatReply:
     if not (submission.admitted or own):
         raise Refusal(403, f"{submission.id} is not admitted, so it answers only its owner.")
     patience = house.settings.deadlines.request_seconds
-    request = request if own else _unforced(request)
-    return replies.chat_with(house.registry, submission.id, desk.name, request, patience)
+    if own:
+        return replies.chat_with(house.registry, submission.id, desk.name, request, patience)
+    with house.chat_limit.hold(desk.name, submission.id):
+        request = _unforced(request)
+        return replies.chat_with(house.registry, submission.id, desk.name, request, patience)
 
 
 def battle(desk: Desk, request: ChatRequest) -> BlindBattle:
