@@ -14,6 +14,10 @@ class AirflowDown(PlatformError):
     """No answer, or a 5xx."""
 
 
+class AirflowRefused(PlatformError):
+    """A wrong login, a missing DAG, or another 4xx."""
+
+
 class AirflowApi:
     def __init__(self, url: str, username: str, password: str) -> None:
         self.url = url.rstrip("/")
@@ -58,7 +62,7 @@ class AirflowApi:
             self._sign_in()
             response = self._send(method, route, body)
         if not response.ok and response.status_code != also:
-            raise PlatformError(
+            raise AirflowRefused(
                 f"Airflow refused {method} {route} (HTTP {response.status_code}): "
                 f"{response.text:.300}"
             )
@@ -68,7 +72,7 @@ class AirflowApi:
         self._session.headers.pop("Authorization", None)
         response = self._send("POST", "/auth/token", self.login)
         if not response.ok:
-            raise PlatformError(
+            raise AirflowRefused(
                 f"Airflow at {self.url} refused the login of {self.login['username']} "
                 f"(HTTP {response.status_code}). Check the user name and the password."
             )
