@@ -1,5 +1,6 @@
 """Starting and stopping local processes, and learning why one ended."""
 
+import gc
 import json
 import logging
 import os
@@ -8,8 +9,8 @@ import subprocess
 import sys
 import time
 import traceback
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -120,6 +121,18 @@ def untrusted_environment() -> dict[str, str]:
     private = ("AIRFLOW", "_AIRFLOW", "AUDITION_", "AWS_", "KUBECONFIG", "HF_TOKEN", "HUGGING_FACE")
     env = {name: value for name, value in os.environ.items() if not name.startswith(private)}
     return MODEL_ENVIRONMENT | env | {"PYTHONUNBUFFERED": "1"}
+
+
+@contextmanager
+def making_lasting_objects() -> Iterator[None]:
+    """Importing torch makes millions, and searching them for garbage takes seconds."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(*usual)
 
 
 def run_main(main: Callable[[], None]) -> None:

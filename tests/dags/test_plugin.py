@@ -1,4 +1,4 @@
-"""The plugin, as Airflow's own plugin manager loads it, in a process of its own."""
+"""The plugins, as Airflow's own plugin manager loads them, in a process of its own."""
 
 import json
 import os
@@ -22,6 +22,12 @@ print(json.dumps({
     "modules": sorted(sys.modules),
 }))
 """
+_START = """
+import json, sys, threading
+from airflow.jobs.job import Job
+Job()
+print(json.dumps({"modules": sorted(sys.modules), "threads": threading.active_count()}))
+"""
 RUNS = [
     ("audition_submission", "manual__2030-01-01T00:00:00+00:00"),
     ("audition_teardown", "scheduled__2030-01-01T00:00:00+00:00"),
@@ -30,14 +36,17 @@ RUNS = [
 ]
 
 
-def load(home, gateway_url):
+def run(script, argument, home, **variables):
     env = os.environ | {
         "AIRFLOW_HOME": str(home),
         "AIRFLOW__CORE__PLUGINS_FOLDER": str(Path(__file__).parents[2] / "plugins"),
-        "AUDITION_GATEWAY__URL": gateway_url,
     }
-    output = subprocess.check_output([sys.executable, "-c", _DESCRIBE, json.dumps(RUNS)], env=env)
+    output = subprocess.check_output([sys.executable, "-c", script, argument], env=env | variables)
     return json.loads(output.splitlines()[-1])
+
+
+def load(home, gateway_url):
+    return run(_DESCRIBE, json.dumps(RUNS), home, AUDITION_GATEWAY__URL=gateway_url)
 
 
 def test_it_links_to_the_console_and_imports_nothing_heavy(home):
@@ -52,3 +61,15 @@ def test_it_links_to_the_console_and_imports_nothing_heavy(home):
 def test_it_offers_no_link_without_an_address(home, gateway_url):
     plugin = load(home, gateway_url)
     assert plugin["sidebar"] == plugin["links"] == []
+
+
+def test_a_scheduler_imports_for_its_tasks_and_stays_fit_to_fork(home):
+    started = run(_START, "scheduler", home, AUDITION_MODE="cluster")
+    modules = set(started["modules"])
+    assert {"audition.pipeline.stages", "kubernetes", "boto3"} <= modules
+    assert not {"torch", "onnxruntime", "huggingface_hub"} & modules
+    assert started["threads"] == 1
+
+
+def test_no_other_component_does(home):
+    assert "audition.registry" not in run(_START, "dag-processor", home)["modules"]

@@ -4,7 +4,6 @@ It opens strangers' files, so it never sees the registry.
 """
 
 import argparse
-import gc
 import os
 import threading
 
@@ -19,7 +18,7 @@ from audition.pipeline.messages import (
     RESULT_FILE,
     Job,
 )
-from audition.processes import run_main
+from audition.processes import making_lasting_objects, run_main
 
 
 def run_job_at(store_uri: str, prefix: str) -> None:
@@ -47,11 +46,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.end_with_stdin:
         threading.Thread(target=_end_with_stdin, daemon=True).start()
-    # Importing torch makes millions of lasting objects. Searching them for garbage, meanwhile
-    # and again at exit, takes seconds.
-    gc.set_threshold(200_000)
-    run_job_at(arguments.store, arguments.prefix)
-    gc.freeze()
+    with making_lasting_objects():
+        run_job_at(arguments.store, arguments.prefix)
 
 
 if __name__ == "__main__":

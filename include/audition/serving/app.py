@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 
 from audition.errors import InputError, describe, list_problems
+from audition.processes import making_lasting_objects
 from audition.serving.client import ENGINE_HEADER
 from audition.serving.config import PredictorConfig
 from audition.serving.predictor import Predictor, load_predictor
@@ -114,7 +115,8 @@ def serve(config: PredictorConfig, host: str, port: int, on_ready: Callable[[str
             listener.bind((host, port))  # first, so that a taken port does not cost a load
         except OSError as error:
             raise InputError(f"Cannot listen on port {port}: {error.strerror}.") from None
-        app = create_app(config.name, load_predictor(config))
+        with making_lasting_objects():
+            app = create_app(config.name, load_predictor(config))
         listener.listen()
         on_ready(f"http://{host}:{listener.getsockname()[1]}")
         settings = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
