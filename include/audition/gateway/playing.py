@@ -1,5 +1,7 @@
 """What every key may do: chat, battle, vote and read the leaderboard."""
 
+from contextlib import nullcontext
+
 from sqlalchemy import select
 
 from audition.arena import battles, replies, thumbs
@@ -42,10 +44,8 @@ def chat(desk: Desk, submission_id: str, request: ChatRequest) -> ChatReply:
     if not (submission.admitted or own):
         raise Refusal(403, f"{submission.id} is not admitted, so it answers only its owner.")
     patience = house.settings.deadlines.request_seconds
-    if own:
-        return replies.chat_with(house.registry, submission.id, desk.name, request, patience)
-    with house.chat_limit.hold(desk.name, submission.id):
-        request = _unforced(request)
+    request = request if own else _unforced(request)
+    with nullcontext() if own else house.chat_limit.hold(desk.name, submission.id):
         return replies.chat_with(house.registry, submission.id, desk.name, request, patience)
 
 
