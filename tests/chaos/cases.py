@@ -74,6 +74,7 @@ class Lane:
     id: str = ""
     struck: dict[Case, int] = field(default_factory=dict)  # in which try of its stage
     retried: set[Case] = field(default_factory=set)
+    remains: dict[Case, dict] = field(default_factory=dict)  # as found when each was over
     environments: dict = field(default_factory=dict)  # for a try, which may defer and resume
     expected: tuple[str, str | None] | None = None  # its status and fault
     record: object = None  # at its verdict

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import psutil
 
-from tests.chaos import faults
+from tests.chaos import faults, remains
 from tests.chaos.cases import TEARDOWN, Lane
 from tests.chaos.faults import LONG, Spot
 from tests.chaos.stack import BRIEF, TOKEN
@@ -49,15 +49,18 @@ class Scene:
             list(threads.map(self._submit, self.lanes))
         self._submitted.set()
         while [lane for lane in self.lanes if not self._follow(lane)]:
+            self._look_after_cases_that_are_over()
             self._strike_the_stack_if_all_are_held()
             assert not self.mishaps, self.mishaps
             assert time.monotonic() < self._progressed + LONG / 2, self._describe()
             time.sleep(0.5)
-        self._look_for_remains()
+        stack.await_rest()
+        self._look_after_cases_that_are_over()
+        self._look_at_rest()
         for lane in self.lanes:
             stack.owner.deactivate(lane.id)
         stack.arrange(grace_seconds=0)
-        self._look_for_remains()
+        self._look_at_rest()
         for lane in self.lanes:
             lane.last_status, lane.log = stack.driver.record(lane.id).status, self._log(lane)
 
@@ -153,7 +156,7 @@ class Scene:
         if not due or any(busy):
             return
         fault = min((case.fault for case, _ in due), key=_STRIKING_ORDER.index)
-        self.leaks += self.stack.files_with_token()
+        self.leaks += remains.files_with_token(self.stack)
         self.witness.look()
         if fault is not faults.KILL_GATEWAY:
             # Workers outlive their scheduler. They stay in their stages until `up` ends them.
@@ -181,10 +184,26 @@ class Scene:
                 self.stack.owner.teardown(lane.id)
         return not lane.has(*TEARDOWN) or (record.status == "torndown" and not lane.ahead)
 
-    def _look_for_remains(self):
+    def _look_after_cases_that_are_over(self):
+        """A case is over when its stage is, with all of its tries."""
+        struck = [(lane, case) for lane in self.lanes for case in list(lane.struck)]
+        busy = remains.at_work(self.stack)
+        over = [
+            (lane, case)
+            for lane, case in struck
+            if case not in lane.remains and (lane.id, case.stage) not in busy
+        ]
+        if over:
+            leaks = remains.files_with_token(self.stack)  # before a sweep could delete one
+            orphans = remains.left_by_a_sweep(self.stack)
+            for lane, case in over:
+                lane.remains[case] = {"orphans": orphans, "files with the token": leaks}
+
+    def _look_at_rest(self):
+        self.stack.await_rest()
         self.stack.sweep()
-        self.orphans += self.stack.orphans()
-        self.leaks += self.stack.files_with_token()
+        self.orphans += remains.orphans(self.stack)
+        self.leaks += remains.files_with_token(self.stack)
 
     def _note(self, case, spot):
         spot.lane.struck[case] = spot.attempt

@@ -1,31 +1,26 @@
-"""An embedded stack with tripwires, and the means to harm it and to look through what it leaves."""
+"""An embedded stack with tripwires, and the means to harm it."""
 
 import json
 import os
 import shutil
 import sqlite3
-import subprocess
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
 import psutil
-from sqlalchemy import select
 
 from audition import Client
-from audition.artifacts.manifest import stored_manifest
 from audition.pipeline.builds import wanted
 from audition.pipeline.platform import embedded_platform
-from audition.pipeline.runner import JOB_MODULE
 from audition.processes import Process
 from audition.registry import keys, runs, submissions
-from audition.registry.tables import Artifact, Kind, Reservation, Service, Submission
+from audition.registry.tables import Artifact, Kind
 from audition.settings import load_settings
 from audition.stack.state import State
 from audition.submission.flow import Flow
 from audition.submission.role import Role
-from audition.submission.status import Status
 from tests.chaos import tripwire
 from tests.chaos.faults import LONG
 from tests.support.airflow import Rest
@@ -45,6 +40,7 @@ class ChaosStack(Shell):
         places = {"TMPDIR": str(root / "tmp"), "HF_HOME": str(root / "hf")}
         super().__init__(root / "home", CHAOS_TRIPWIRE_URL=tripwire_url, **places)
         self.root, self.zoo, self.hub, self.judges_url = root, zoo, hub, judges_url
+        self.airflow_db = self.home / "airflow/airflow.db"
         self.arrange()
         (self.home / "airflow/config").mkdir(parents=True)
         shutil.copy(tripwire.__file__, self.home / "airflow/config/airflow_local_settings.py")
@@ -119,18 +115,21 @@ class ChaosStack(Shell):
         with self.platform.registry.read() as session:
             run = runs.current(session, Flow.EVALUATION, submissions.get(session, submission_id))
         # Marked through the REST API, it would still run its `verdict`.
-        with closing(sqlite3.connect(self.home / "airflow/airflow.db", timeout=60)) as db, db:
+        with closing(sqlite3.connect(self.airflow_db, timeout=60)) as db, db:
             query = "UPDATE dag_run SET state = 'failed' WHERE dag_id = ? AND run_id = ?"
             assert db.execute(query, (run.flow.dag_id, run.run_id)).rowcount == 1
 
-    def sweep(self):
-        """Once no run is left that could still change anything."""
+    def await_rest(self):
+        """Until no run is left that could still change anything."""
 
         def runs_left():
             path = "/dags/~/dagRuns?state=running&state=queued"
             found = self.rest.call("GET", path)["dag_runs"]
             return [run for run in found if run["conf"] or run["dag_id"] != "audition_teardown"]
 
+        eventually(lambda: not runs_left(), LONG, runs_left, 1)
+
+    def sweep(self):
         def swept():
             run = self.rest.trigger({}, "audition_teardown")
             assert self.rest.await_end(run) == "success", "the sweep failed"
@@ -138,44 +137,11 @@ class ChaosStack(Shell):
             entries = self.rest.call("GET", f"{run}/taskInstances/sweep/xcomEntries")
             return "return_value" in [entry["key"] for entry in entries["xcom_entries"]]
 
-        eventually(lambda: not runs_left(), LONG, runs_left, 1)
         eventually(swept, LONG)
 
-    def orphans(self):
-        """Each process, file, key and share of the capacity that the registry gives no owner."""
-        with self.platform.registry.read() as session:
-            rows = session.scalars(select(Submission)).all()
-            served = set(session.scalars(select(Service.submission_id)))
-            artifacts = session.scalars(select(Artifact)).all()
-            holders = set(session.scalars(select(Reservation.holder)))
-        live = [row for row in rows if row.status is not Status.TORNDOWN]
-        owners = {row.id: row.service_name for row in live if row.id in served}
-        needed = {wanted(row, kind).key for row in live if row.model for kind in Kind}
-        stored = {file for file in self.home.glob("artifacts/**/*") if file.is_file()}
-        for artifact in artifacts:
-            store = self.platform.stores[artifact.kind]
-            if artifact.key in needed and stored_manifest(store, artifact.prefix):
-                stored -= set(Path(store.uri(artifact.prefix)).iterdir())
-        services = set(self.platform.deployer.inventory())
-        predictors = [self.predictor(id_, ready=False) for id_ in owners]
-        family = {p for recorded in self._recorded().values() for p in recorded.family()}
-        strays = [
-            p
-            for p in self.processes()
-            if p not in predictors and (p not in family or JOB_MODULE in p.info["cmdline"])
-        ]
-        return [
-            *(f"the process {p.info['cmdline']}" for p in strays if _status(p)),
-            *(f"the file {file}" for file in (*stored, *self.home.glob("scratch/*/*"))),
-            *(f"the service {name}" for name in services - set(owners.values())),
-            *(f"the room of {holder}" for holder in holders - {f"{id_}/service" for id_ in owners}),
-            *(f"the Hub token of {row.id}" for row in rows if row.hub_token),
-        ]
-
-    def files_with_token(self):
-        # Not read in this process: closing a database's file would drop our locks on it.
-        search = ["grep", "--recursive", "--files-with-matches", "--no-messages", TOKEN, self.root]
-        return subprocess.run(search, capture_output=True, text=True).stdout.splitlines()
+    def family(self):
+        """The processes of Airflow and the gateway."""
+        return {p for recorded in self._recorded().values() for p in recorded.family()}
 
     def _row(self, submission_id):
         with self.platform.registry.read() as session:

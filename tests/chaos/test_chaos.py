@@ -70,6 +70,12 @@ def test_the_submission_ends_rightly_with_no_operator(played, case):
         assert case in lane.retried, lane.log
 
 
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_it_leaves_no_orphan_after_a_sweep_and_no_token_on_disk(played, case):
+    (found,) = [lane.remains[case] for lane in played.lanes if case in lane.remains]
+    assert found == {"orphans": [], "files with the token": []}
+
+
 def test_every_submission_has_its_verdict_and_is_then_cleared_away(played):
     for lane in played.lanes:
         assert (lane.record.status, lane.record.fault) == lane.expected, lane.log
@@ -88,7 +94,7 @@ def test_the_pool_still_serves(played):
     eventually(lambda: played.witness.look() or len(played.witness.votes) > before, interval=1)
 
 
-def test_a_sweep_leaves_no_orphan(played):
+def test_a_sweep_leaves_no_orphan_at_the_end_of_a_scene(played):
     assert [orphan for scene in played.scenes for orphan in scene.orphans] == []
 
 
