@@ -39,7 +39,8 @@ def test_this_version_has_its_home():
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.name)
 def test_a_home_opens_whole_and_goes_on_working_in_another_folder(archive, home):
     with tarfile.open(archive) as packed:
-        packed.extractall(home.parent, filter="data")
+        packed.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
+        packed.extractall(home.parent)
     expected = json.loads((home.parent / "expected.json").read_text())
     held = expected["held"]
     records = [submission["record"] for submission in held["submissions"]]

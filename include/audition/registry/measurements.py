@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Select, exists, or_, select
+from sqlalchemy import ColumnElement, Select, exists, or_, select
 from sqlalchemy.orm import Session, aliased, undefer
 
 from audition.registry.tables import DagRun, Measurement, Submission
@@ -64,11 +64,17 @@ def standing(session: Session, submission_ids: Collection[str]) -> dict[str, dic
 
 def estimates(session: Session, submission: Submission) -> dict[str, Estimate]:
     """The scores that stand, with their intervals. The transcripts are left in the database."""
-    fields = [Measurement.detail[name].label(name) for name in Estimate.model_fields]
+    fields = [_part_of_detail(name).label(name) for name in Estimate.model_fields]
     rows = session.execute(_standing([submission.id]).add_columns(*fields))
     return {
         row.Measurement.topic: Estimate.model_validate(row._mapping) for row in rows if row.version
     }
+
+
+def _part_of_detail(name: str) -> ColumnElement[Any]:
+    part: ColumnElement[Any] = Measurement.detail[name]
+    # Asked for as JSON, a number keeps only 15 digits in some versions of SQLite.
+    return part.as_float() if Estimate.model_fields[name].annotation is float else part
 
 
 def details(session: Session, submission: Submission) -> dict[str, dict[str, Any]]:
