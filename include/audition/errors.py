@@ -49,7 +49,7 @@ def fault_of(error: BaseException) -> Fault:
 
 def is_the_machines(error: BaseException) -> bool:
     """Whether a library failed for want of memory or disk, and not on its input."""
-    codes = (errno.EDQUOT, errno.EIO, errno.ENOMEM, errno.ENOSPC)
+    codes = (errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM, errno.ENOSPC)
     return (
         isinstance(error, MemoryError)
         or getattr(error, "errno", None) in codes
