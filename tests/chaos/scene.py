@@ -48,9 +48,9 @@ class Scene:
         with ThreadPoolExecutor(len(self.lanes)) as threads:
             list(threads.map(self._submit, self.lanes))
         self._submitted.set()
-        while [lane for lane in self.lanes if not self._follow(lane)]:
+        while going := [lane for lane in self.lanes if not self._follow(lane)]:
             self._look_after_cases_that_are_over()
-            self._strike_the_stack_if_all_are_held()
+            self._strike_the_stack_if_all_are_held(going)
             assert not self.mishaps, self.mishaps
             assert time.monotonic() < self._progressed + LONG / 2, self._describe()
             time.sleep(0.5)
@@ -144,7 +144,7 @@ class Scene:
                 self._healing.append((spot, heal))
             self._note(case, spot)
 
-    def _strike_the_stack_if_all_are_held(self):
+    def _strike_the_stack_if_all_are_held(self, going):
         due = [
             (case, spot)
             for spot in list(self._held)
@@ -152,7 +152,7 @@ class Scene:
             if case.stage == spot.stage and _is_alive(spot.task)
         ]
         held = [spot.lane for _, spot in due]
-        busy = (not lane.is_at_rest or (lane.ahead and lane not in held) for lane in self.lanes)
+        busy = (not lane.is_at_rest or (lane.ahead and lane not in held) for lane in going)
         if not due or any(busy):
             return
         fault = min((case.fault for case, _ in due), key=_STRIKING_ORDER.index)

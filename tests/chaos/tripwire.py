@@ -6,8 +6,9 @@ first line of progress, and after its work but before Airflow has heard of that.
 
 import logging
 import os
+import signal
+from pathlib import Path
 
-import psutil
 import requests
 
 from audition.processes import PROGRESS_MARK
@@ -40,9 +41,10 @@ class _FirstProgress(logging.Handler):
     def emit(self, record):
         if self._context and record.getMessage().startswith(PROGRESS_MARK):
             context, self._context = self._context, None
-            (job,) = psutil.Process().children()
-            job.suspend()  # the test resumes it, since this process may be the victim
-            _report(context, "during", job.pid)
+            # The job runs on meanwhile, so there is no time to search all processes for it.
+            job = int(Path("/proc/thread-self/children").read_text())
+            os.kill(job, signal.SIGSTOP)  # the test resumes it: this process may be the victim
+            _report(context, "during", job)
 
 
 def _report(context, moment, job=None):
