@@ -13,10 +13,11 @@ from statistics import median
 import requests
 
 from audition.arena.leaderboard import refit
+from audition.direct import answers
 from audition.registry import keys, open_registry
 from audition.registry.tables import Service
 from audition.settings import load_settings
-from audition.stack.ports import answers, free_ports
+from audition.stack.ports import free_ports
 from audition.submission.chat import ChatRequest, Turn
 from audition.submission.role import Role
 from benchmarks import arena

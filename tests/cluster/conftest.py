@@ -7,8 +7,8 @@ import json
 import secrets
 
 import pytest
-import requests
 
+from audition.direct import answers
 from audition.submission.flow import DAG_IDS
 from tests.support.airflow import Rest
 from tests.support.cluster import aws_variables, given, keys_in, secret
@@ -107,13 +107,6 @@ def airflow_pod(database, password):
             "containers": [container(part, f"airflow {part}") for part in PARTS],
         },
     }
-
-
-def answers(url):
-    try:
-        return requests.get(url, timeout=5).ok
-    except requests.RequestException:
-        return False
 
 
 @pytest.fixture(scope="session")

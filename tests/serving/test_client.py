@@ -4,12 +4,14 @@ from audition.serving.client import Busy, PredictorClient
 from audition.submission.chat import ChatRequest, Prediction
 from tests.support.servers import Handler, Server
 
+SAID = Prediction(
+    model_input="", model_output="Hello", reward_input=None, candidates=[], prompt_tokens=1
+)
+HELLO = {"predictions": [SAID.model_dump()]}
+
 
 def test_only_a_patient_caller_waits_for_a_place_in_the_queue():
-    said = Prediction(
-        model_input="", model_output="Hello", reward_input=None, candidates=[], prompt_tokens=1
-    )
-    answers = [(200, {"predictions": [said.model_dump()]}), *[(503, {"error": "Full."})] * 2]
+    answers = [(200, HELLO), *[(503, {"error": "Full."})] * 2]
 
     class Service(Handler):
         def do_POST(self):
@@ -21,3 +23,22 @@ def test_only_a_patient_caller_waits_for_a_place_in_the_queue():
         with pytest.raises(Busy):
             client.reply(ChatRequest())
         assert client.patient_reply(ChatRequest()) == "Hello"
+
+
+def test_no_request_goes_over_a_connection_that_the_service_is_about_to_close():
+    class Service(Handler):
+        def handle(self):
+            self.handle_one_request()
+            self.rfile.read(1)  # hangs up at the worst moment: as the next request arrives
+
+        def do_GET(self):
+            self.answer(200)
+
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.answer(200, HELLO)
+
+    with Server(Service) as server:
+        client = PredictorClient(f"{server.url}/v1/models/model", 60)
+        assert client.ready()
+        assert [client.reply(ChatRequest()) for _ in range(2)] == ["Hello", "Hello"]

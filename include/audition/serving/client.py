@@ -4,6 +4,7 @@ import requests
 import tenacity
 from pydantic import ValidationError
 
+from audition import direct
 from audition.errors import InputError, PlatformError, describe
 from audition.submission.chat import ChatRequest, Prediction
 
@@ -22,30 +23,21 @@ class PredictorClient:
         """`url` is the model's own: `http://host/v1/models/name`."""
         self.url = url
         self._timeout = timeout
-        self._session = requests.Session()
-        self._session.trust_env = False  # services are local or in the cluster, never past a proxy
 
     def ready(self) -> bool:
-        try:
-            return self._session.get(self.url, timeout=self._timeout).ok
-        except requests.RequestException:
-            return False
+        return direct.answers(self.url, self._timeout)
 
     def engine(self) -> str | None:
         """What the service generates with, and why, where that is not the fastest."""
         try:
-            return self._session.get(self.url, timeout=self._timeout).headers.get(ENGINE_HEADER)
+            return direct.request("GET", self.url, timeout=self._timeout).headers.get(ENGINE_HEADER)
         except requests.RequestException:
             return None
 
     def predict(self, chat: ChatRequest) -> Prediction:
+        body = {"instances": [chat.model_dump(mode="json")]}
         try:
-            response = self._session.post(
-                f"{self.url}:predict",
-                json={"instances": [chat.model_dump(mode="json")]},
-                headers={"Connection": "close"},  # an idle one may be closed just as it is reused
-                timeout=self._timeout,
-            )
+            response = direct.request("POST", f"{self.url}:predict", body, timeout=self._timeout)
             answer = response.json()
             if response.ok:
                 return Prediction.model_validate(answer["predictions"][0])

@@ -6,6 +6,7 @@ from typing import Any
 
 import requests
 
+from audition import direct
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.errors import PlatformError, describe
 from audition.serving.engine import Sample
@@ -34,17 +35,10 @@ class VllmEngine:
         self._url = url
         self._name = name
         self._tokenizer = tokenizer
-        self._session = requests.Session()
-        self._session.trust_env = False
 
     def await_server(self) -> None:
         """For as long as it takes: whoever deployed the service keeps the deadline."""
-        while True:
-            try:
-                if self._session.get(f"{self._url}/health", timeout=10).ok:
-                    return
-            except requests.RequestException:
-                pass  # it refuses connections while it loads
+        while not direct.answers(f"{self._url}/health", 10):
             time.sleep(0.5)
 
     def generate(
@@ -76,11 +70,8 @@ class VllmEngine:
 
     def _complete(self, body: dict[str, Any]) -> list[dict[str, Any]]:
         try:
-            response = self._session.post(
-                f"{self._url}/v1/completions",
-                json=body,
-                headers={"Connection": "close"},  # an idle one may be closed just as it is reused
-                timeout=_REQUEST_SECONDS,
+            response = direct.request(
+                "POST", f"{self._url}/v1/completions", body, timeout=_REQUEST_SECONDS
             )
             if response.ok:
                 return list(response.json()["choices"])

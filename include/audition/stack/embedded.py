@@ -10,12 +10,13 @@ from importlib.metadata import version
 from filelock import FileLock
 
 from audition import processes
+from audition.direct import answers
 from audition.errors import PlatformError
 from audition.files import write_private
 from audition.pipeline.platform import local_deployers
 from audition.registry import open_registry
 from audition.settings import Settings
-from audition.stack.ports import answers, free_ports
+from audition.stack.ports import free_ports
 from audition.stack.project import apply_airflow_settings
 from audition.stack.rest import AirflowApi
 from audition.stack.state import USER, Part, State, airflow_environment, environment, variables

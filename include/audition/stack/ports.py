@@ -3,8 +3,6 @@
 import socket
 from contextlib import ExitStack
 
-import requests
-
 
 def free_ports(*remembered: int) -> list[int]:
     """Each remembered port where it is still free, else a new one."""
@@ -20,12 +18,3 @@ def free_ports(*remembered: int) -> list[int]:
             probe.listen()
             ports.append(probe.getsockname()[1])
     return ports
-
-
-def answers(url: str) -> bool:
-    with requests.Session() as session:
-        session.trust_env = False
-        try:
-            return session.get(url, timeout=30).ok
-        except requests.RequestException:
-            return False
