@@ -147,7 +147,7 @@ def _installation(_namespace, new_database, new_bucket, s3, two_gpus, tmp_path_f
             for part in ("migrate", *PARTS)
         ]
 
-    eventually(lambda: answers(f"{url}/api/v2/version"), 300, logs, 1)
+    eventually(lambda: answers(f"{url}/api/v2/version", timeout=5), 300, logs, 1)
     installation = Installation(tmp_path_factory.mktemp("operator"), **settings, **private)
     installation.rest = rest = Rest(url, "admin", password)
     installation.s3, installation.buckets, installation.cluster = s3, buckets, _namespace.settings
@@ -188,7 +188,7 @@ def developer(installation, pod_hub, tmp_path):
     try:
         key = installation.json("keys", "create", "ann")["key"]
         eventually(
-            lambda: answers(f"{url}/health"),
+            lambda: answers(f"{url}/health", timeout=5),
             120,
             lambda: [kubectl(verb, gateway, check=False) for verb in ("logs", "describe")],
             0.5,
