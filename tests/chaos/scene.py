@@ -14,6 +14,7 @@ from tests.chaos import faults, remains
 from tests.chaos.cases import TEARDOWN, Lane
 from tests.chaos.faults import LONG, Spot
 from tests.chaos.stack import BRIEF, TOKEN
+from tests.support.processes import is_alive
 from tests.support.servers import Handler, eventually
 
 _STRIKING_ORDER = (faults.KILL_GATEWAY, faults.KILL_SCHEDULER, faults.KILL_STACK)
@@ -149,7 +150,7 @@ class Scene:
             (case, spot)
             for spot in list(self._held)
             for case in spot.lane.ahead
-            if case.stage == spot.stage and _is_alive(spot.task)
+            if case.stage == spot.stage and is_alive(spot.task)
         ]
         held = [spot.lane for _, spot in due]
         busy = (not lane.is_at_rest or (lane.ahead and lane not in held) for lane in going)
@@ -223,11 +224,5 @@ class Scene:
 
 
 def _hold(spot, needed):
-    while _is_alive(spot.task) and needed():
+    while is_alive(spot.task) and needed():
         time.sleep(0.1)
-
-
-def _is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False

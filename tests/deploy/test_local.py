@@ -3,6 +3,7 @@
 import psutil
 
 from audition.deploy.local import LocalDeployer
+from tests.support.processes import is_alive
 from tests.support.servers import eventually
 from tests.support.sites import Site
 
@@ -16,8 +17,8 @@ def test_a_service_whose_starter_died_before_noting_it_can_be_found_and_deleted(
         (folder / "process.json").unlink()
         assert site.deployer.inventory() == {"svc-v1": 0}
         assert site.deployer.delete("svc-v1", 0)
-        eventually(lambda: not service.is_running() or service.status() == psutil.STATUS_ZOMBIE, 1)
+        eventually(lambda: not is_alive(service), 1)
         assert not folder.exists()
     finally:
-        if service.is_running():
+        if is_alive(service):
             service.kill()

@@ -4,7 +4,6 @@ from datetime import UTC, datetime
 from unittest.mock import ANY
 from urllib.parse import urlencode
 
-import psutil
 import pytest
 
 from audition.arena.battles import open_battle, vote
@@ -12,6 +11,7 @@ from audition.arena.replies import chat_with
 from audition.submission.chat import ChatRequest
 from audition.submission.standing import Winner
 from tests.support.driver import QUICK
+from tests.support.processes import listening_addresses
 from tests.support.servers import eventually
 
 pytestmark = [pytest.mark.stack, pytest.mark.xdist_group("stack")]
@@ -23,8 +23,7 @@ def test_airflow_is_set_up_and_listens_on_loopback_only(stack):
     assert stack.rest.call("GET", "/pools/audition_stress")["slots"] == 1
     assert stack.rest.call("GET", "/connections/audition_hub")["conn_type"] == "generic"
     assert stack.rest.call("GET", "/variables/audition_intake")["value"] == "open"
-    sockets = [socket for process in stack.processes() for socket in process.net_connections()]
-    assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+    assert listening_addresses(stack.processes()) == {"127.0.0.1"}
 
 
 def test_from_a_rest_trigger_to_a_verdict_and_back_down(stack, hub):

@@ -44,4 +44,6 @@ class Shell:
     def processes(self):
         """Every process that works in this home."""
         everyone = psutil.process_iter(["cwd", "cmdline"])
-        return [p for p in everyone if (p.info["cwd"] or "").startswith(f"{self.home}/")]
+        # One that ended between the two readings lacks either.
+        running = (p for p in everyone if None not in p.info.values())
+        return [p for p in running if p.info["cwd"].startswith(f"{self.home}/")]
