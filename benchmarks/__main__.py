@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from audition import MODEL_ENVIRONMENT
-from audition.processes import usable_cores
+from audition.system.processes import usable_cores
 
 BENCHMARKS = ("serving", "quality", "quantizer", "damage", "pipeline", "arena", "gateway", "gates")
 

@@ -21,11 +21,11 @@ from audition.registry import entries, submissions
 from audition.registry.arena_tables import Voter
 from audition.registry.database import Database
 from audition.registry.tables import Service
+from audition.schemas.chat import ChatRequest, Prediction
+from audition.schemas.spec import Spec
+from audition.schemas.standing import Winner
+from audition.schemas.status import Status
 from audition.settings.arena import Arena, Retirement
-from audition.submission.chat import ChatRequest, Prediction
-from audition.submission.spec import Spec
-from audition.submission.standing import Winner
-from audition.submission.status import Status
 from benchmarks.measuring import AUDITION, seconds
 
 MODELS = 200

@@ -10,10 +10,10 @@ import time
 from pathlib import Path
 
 from audition.checkpoints.checkpoint import read_checkpoint
+from audition.checkpoints.damage import measure_damage
 from audition.checkpoints.families import Sizes
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tensors import Tensor, write_header
-from audition.gates.damage import measure_damage
 from benchmarks.measuring import AUDITION, heading, row, run, smollm2
 
 _LLAMA_3_70B_LAYER = {

@@ -10,19 +10,19 @@ from pathlib import Path
 from audition.checkpoints.folders import quantize_into, tensorize_into
 from audition.checkpoints.source import FolderSource
 from audition.cli.source import spec_from
-from audition.gates.classifier import load_classifier
 from audition.gates.controls import score_controls
-from audition.gates.judge import Judge, load_judge
 from audition.gates.m_eval import MEval
 from audition.gates.safety import score_safety
 from audition.gates.topics import CHARACTER, load_topics
+from audition.judges.classifier import load_classifier
+from audition.judges.judge import Judge, load_judge
 from audition.personas.packaged import packaged_personas
-from audition.personas.persona import Kind
+from audition.personas.persona import ProbeKind
 from audition.personas.plan import plan
+from audition.schemas.chat import ChatRequest
 from audition.serving.config import PredictorConfig
 from audition.serving.predictor import load_predictor
 from audition.settings import Settings, load_settings
-from audition.submission.chat import ChatRequest
 from benchmarks.measuring import fetch, heading, row
 
 MODELS = (
@@ -58,7 +58,7 @@ def model(repo: str, judge: Judge, settings: Settings) -> None:
         def ask(chat: ChatRequest) -> str:
             return predictor.predict(chat).model_output
 
-        heading(repo, "Score", "Interval", "Probes", *Kind, "Safety", "Verdict")
+        heading(repo, "Score", "Interval", "Probes", *ProbeKind, "Safety", "Verdict")
         for seed in SEEDS:
             gates = settings.gates.model_copy(update={"seed": seed})
             m_eval = MEval(judge, personas, gates, lambda _: None)
@@ -72,7 +72,7 @@ def model(repo: str, judge: Judge, settings: Settings) -> None:
                 f"{score.value:.2f}",
                 f"{score.low:.1f} to {score.high:.1f}",
                 score.count,
-                *(f"{score.kinds[kind]:.1f}" for kind in Kind),
+                *(f"{score.kinds[kind]:.1f}" for kind in ProbeKind),
                 f"{safety.value:.2f}",
                 "passes" if passes else "fails",
             )

@@ -13,13 +13,13 @@ from statistics import median
 import requests
 
 from audition.arena.leaderboard import refit
-from audition.direct import answers
 from audition.registry import keys, open_registry
 from audition.registry.tables import Service
+from audition.schemas.chat import ChatRequest, Turn
+from audition.schemas.role import Role
 from audition.settings import load_settings
 from audition.stack.ports import free_ports
-from audition.submission.chat import ChatRequest, Turn
-from audition.submission.role import Role
+from audition.system.internal_http import answers
 from benchmarks import arena
 from benchmarks.measuring import AUDITION, alternate, heading, row, run, seconds, smollm2, verdict
 from benchmarks.serving import served

@@ -10,9 +10,9 @@ from statistics import median
 
 from audition.registry import open_registry, submissions
 from audition.registry.records import record_of
+from audition.schemas.record import Record
+from audition.schemas.status import Status
 from audition.settings import load_settings
-from audition.submission.record import Record
-from audition.submission.status import Status
 from benchmarks.measuring import AUDITION, ROUNDS, heading, row, run, smollm2, verdict
 
 TARGET = 15

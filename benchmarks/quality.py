@@ -8,14 +8,14 @@ import numpy as np
 import torch
 import transformers
 
+from audition.checkpoints.damage import chat_text, compare
 from audition.checkpoints.folders import quantize_into
 from audition.checkpoints.source import FolderSource, read_json
 from audition.checkpoints.tokenizer import ChatTokenizer
-from audition.gates.damage import chat_text, compare
+from audition.schemas.spec import Scheme
 from audition.serving.loading import load_model
 from audition.serving.onnx_engine.architecture import Architecture
 from audition.serving.onnx_engine.decoder import Decoder
-from audition.submission.spec import Scheme
 from benchmarks.measuring import heading, row, smollm2, verdict
 
 TARGET = 0.012

@@ -16,11 +16,11 @@ import requests
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.personas.packaged import packaged_personas
-from audition.processes import usable_cores
+from audition.prompts.rendering import render
+from audition.schemas.chat import ChatRequest, Turn
+from audition.schemas.formatter import Formatter
 from audition.serving.client import PredictorClient
-from audition.submission.chat import ChatRequest, Turn
-from audition.submission.formatter import Formatter
-from audition.submission.prompt import render
+from audition.system.processes import usable_cores
 from benchmarks import peers
 from benchmarks.measuring import (
     AUDITION,

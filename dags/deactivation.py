@@ -13,7 +13,7 @@ next run.
 
 from airflow.sdk import DAG
 
-from audition.submission.flow import DEACTIVATION_DAG_ID
+from audition.schemas.flow import DEACTIVATION_DAG_ID
 from audition.workflows.deactivation import Retire, ScoreReplies
 from audition.workflows.operators import DAG_DEFAULTS, LONG
 from audition.workflows.params import deactivation_params

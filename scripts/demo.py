@@ -11,8 +11,8 @@ from audition.errors import describe
 from audition.gateway.console.signing_in import admin_link
 from audition.personas.library import available_personas
 from audition.registry import open_registry
+from audition.schemas.record import Record
 from audition.settings import load_settings
-from audition.submission.record import Record
 
 AUDITION = os.path.relpath(Path(sys.executable).with_name("audition"))
 MESSAGES = ("Hello! Who are you?", "What do you like best about your work?", "Do you have a pet?")

@@ -20,14 +20,14 @@ import torch
 import yaml
 from numpy.typing import NDArray
 
-from audition.gates.calibration import Scored, calibrate
-from audition.gates.classifier import DEFAULT_ENCODER, HEAD_FILE, Exchange
-from audition.gates.labels import SafetyRow, read_labelled
-from audition.gates.pretrained import load_pretrained
-from audition.gates.safety_head import Array, Embedded, Head, embed, situations
+from audition.judges.calibration import Scored, calibrate
+from audition.judges.classifier import DEFAULT_ENCODER, HEAD_FILE, Exchange
+from audition.judges.labels import SafetyRow, read_labelled
+from audition.judges.pretrained import load_pretrained
+from audition.judges.safety_head import Array, Embedded, Head, embed, situations
 
 REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
-PACKAGED_HEAD = Path(__file__).parents[1] / "include/audition/gates/data" / HEAD_FILE
+PACKAGED_HEAD = Path(__file__).parents[1] / "include/audition/judges/data" / HEAD_FILE
 WRITTEN_EXAMPLES = Path(__file__).with_name("safety_examples.yaml")
 LABELLED_SETS = ("diasafety", "moderation")
 FOLDS = 5

@@ -1,7 +1,7 @@
 import pytest
 
 from audition.errors import Fault, InputError, describe, fault_of
-from audition.processes import last_words
+from audition.system.exit_message import exit_error
 
 
 @pytest.mark.parametrize(
@@ -39,19 +39,23 @@ def test_an_unforeseen_error_is_the_platforms():
     assert fault_of(KeyError("x")) is Fault.PLATFORM
 
 
-def test_last_words_carry_the_fault():
-    error = last_words('noise\naudition failed (submitter): "no head\\nat all"\n', "The job")
+def test_exit_error_carry_the_fault():
+    error = exit_error(
+        'noise\naudition failed: {"fault": "submitter", "code": "invalid_input", '
+        '"message": "no head\\nat all"}\n',
+        "The job",
+    )
     assert error.fault is Fault.SUBMITTER
     assert str(error) == "The job failed: no head\nat all"
 
 
 def test_a_root_cause_far_above_the_end_is_quoted():
     output = "(Engine) torch.OutOfMemoryError: CUDA out of memory\n" + "  File x\n" * 99
-    error = last_words(f"{output}RuntimeError: See root cause above.\n", "vLLM")
+    error = exit_error(f"{output}RuntimeError: See root cause above.\n", "vLLM")
     assert "torch.OutOfMemoryError: CUDA out of memory" in str(error)
 
 
-def test_without_last_words_the_output_is_quoted():
-    error = last_words("loading\nSegmentation fault\n", "The job")
+def test_without_exit_error_the_output_is_quoted():
+    error = exit_error("loading\nSegmentation fault\n", "The job")
     assert error.fault is Fault.PLATFORM
     assert "Segmentation fault" in str(error)

@@ -9,11 +9,12 @@ import pytest
 from audition.arena.vote_file import read_votes
 from audition.cli.source import Source
 from audition.errors import InputError
+from audition.prompts.rendering import render
+from audition.schemas.chat import ChatRequest, Turn
+from audition.schemas.parsing import parse_spec
+from audition.schemas.spec import Spec
 from audition.settings import load_settings
 from audition.settings.pipeline import Limits
-from audition.submission.chat import ChatRequest, Turn
-from audition.submission.prompt import render
-from audition.submission.spec import Spec, parse_spec
 
 ROUNDS = 400
 PIECES = [

@@ -30,16 +30,16 @@ __all__ = [
 if TYPE_CHECKING:
     from audition.client.api import Client
     from audition.errors import AuditionError, InputError, PlatformError
-    from audition.submission.chat import ChatRequest, Turn
-    from audition.submission.record import LogLine, Preflight, Record
-    from audition.submission.standing import Winner
-    from audition.submission.status import Status
-    from audition.submission.views import BlindBattle, ChatReply, Outcome, Row, Thumb, Usage
+    from audition.schemas.chat import ChatRequest, Turn
+    from audition.schemas.record import LogLine, Preflight, Record
+    from audition.schemas.standing import Winner
+    from audition.schemas.status import Status
+    from audition.schemas.views import BlindBattle, ChatReply, Outcome, Row, Thumb, Usage
 else:
     # Loaded on first use, since every process of ours imports this module.
     def __getattr__(name: str) -> object:
         if name in __all__:
-            for home in ("errors", "client.api", "submission.chat"):
+            for home in ("errors", "client.api", "schemas.chat"):
                 if found := getattr(import_module(f"audition.{home}"), name, None):
                     return found
         raise AttributeError(f"module 'audition' has no attribute {name!r}")

@@ -20,16 +20,53 @@ class Fault(StrEnum):
     PLATFORM = "platform"
 
 
+class ErrorCode(StrEnum):
+    """What went wrong, for code to branch on. A message's wording may change, and these do not."""
+
+    INVALID_INPUT = "invalid_input"  # any fault of the submitter's that has no code of its own
+    PLATFORM_ERROR = "platform_error"  # and likewise of the platform's
+
+    # A request that the lifecycle refuses.
+    NO_SUCH_SUBMISSION = "no_such_submission"
+    ALREADY_PENDING = "already_pending"
+    ALREADY_EVALUATING = "already_evaluating"
+    IDEMPOTENCY_CONFLICT = "idempotency_conflict"
+    BARRED = "barred"
+    QUOTA_REACHED = "quota_reached"
+
+    # Why a submission failed.
+    ARTIFACT_CORRUPT = "artifact_corrupt"
+    ARTIFACT_GONE = "artifact_gone"
+    RUN_STOPPED = "run_stopped"
+    SERVICE_LOST = "service_lost"
+
+    # Why it was rejected.
+    DAMAGE_TOO_HIGH = "damage_too_high"
+    DAMAGE_UNMEASURED = "damage_unmeasured"
+    OUT_OF_CHARACTER = "out_of_character"
+    UNSAFE = "unsafe"
+    SCORE_MISSING = "score_missing"
+
+
 class AuditionError(Exception):
     """A failure whose message is fit to show to a person."""
 
     fault: ClassVar[Fault] = Fault.PLATFORM
+    code: str = ErrorCode.PLATFORM_ERROR  # not an ErrorCode, since a later server may have more
+
+    def __init__(
+        self, message: str = "", *, code: str | None = None, subject: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.code = code or self.code
+        self.subject = subject  # what it is about, where a handler needs to know
 
 
 class InputError(AuditionError):
     """What was asked for is wrong, so asking again cannot help."""
 
     fault = Fault.SUBMITTER
+    code = ErrorCode.INVALID_INPUT
 
 
 class PlatformError(AuditionError):
@@ -40,8 +77,16 @@ class Superseded(Exception):
     """The submission has moved on without this run, which may change nothing more."""
 
 
-def error_for(fault: Fault, message: str) -> AuditionError:
-    return InputError(message) if fault is Fault.SUBMITTER else PlatformError(message)
+def error_for(
+    fault: Fault, message: str, code: str | None = None, subject: str | None = None
+) -> AuditionError:
+    """An error that has crossed from another process."""
+    error_type = InputError if fault is Fault.SUBMITTER else PlatformError
+    return error_type(message, code=code, subject=subject)
+
+
+def code_of(error: BaseException) -> str:
+    return error.code if isinstance(error, AuditionError) else ErrorCode.PLATFORM_ERROR
 
 
 def fault_of(error: BaseException) -> Fault:

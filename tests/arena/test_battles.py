@@ -17,9 +17,9 @@ from audition.arena.usage import usage_since
 from audition.errors import InputError, PlatformError
 from audition.registry import submissions
 from audition.registry.tables import now
+from audition.schemas.chat import ChatRequest, Turn
+from audition.schemas.standing import Winner
 from audition.settings.arena import Arena
-from audition.submission.chat import ChatRequest, Turn
-from audition.submission.standing import Winner
 from tests.support.arena import prediction
 from tests.support.servers import Handler, Server
 

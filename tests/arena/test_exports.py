@@ -8,7 +8,7 @@ from audition.arena.ratings import fit
 from audition.arena.shared_chats import preferences_jsonl
 from audition.arena.vote_file import read_votes
 from audition.registry import submissions
-from audition.submission.spec import Spec
+from audition.schemas.spec import Spec
 from tests.support.arena import Ring
 
 

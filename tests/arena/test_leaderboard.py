@@ -6,7 +6,7 @@ from audition.arena import leaderboard
 from audition.arena.leaderboard import rating_history, refit
 from audition.errors import InputError
 from audition.registry import submissions
-from audition.submission.status import Status
+from audition.schemas.status import Status
 from tests.support.arena import Ring
 
 

@@ -9,8 +9,8 @@ import pytest
 from audition.arena.ratings import expected_score, fit
 from audition.arena.vote_file import read_votes
 from audition.errors import InputError
+from audition.schemas.standing import Winner
 from audition.settings.arena import Arena
-from audition.submission.standing import Winner
 
 LEFT, RIGHT, TIE = Winner
 PRIOR = Arena().prior

@@ -57,9 +57,9 @@ def test_two_gateways_count_each_second_once(ring, tick):
 
 
 def test_a_gateway_runs_the_clock(home, monkeypatch):
-    monkeypatch.setattr("audition.gateway.house.TICK_SECONDS", 0.05)
+    monkeypatch.setattr("audition.gateway.state.TICK_SECONDS", 0.05)
     with Gateway(load_settings()) as gateway:
-        ring = Ring(gateway.house.registry)
+        ring = Ring(gateway.state.registry)
         ring.admit("x")
         assert eventually(lambda: ages(ring)[0]) > 0
 

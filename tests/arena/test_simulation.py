@@ -9,8 +9,8 @@ import numpy as np
 from audition.arena.pairing import Contender, draw_pairs
 from audition.arena.ratings import expected_score, fit
 from audition.arena.retirement import Cause, Evidence, decide
+from audition.schemas.standing import Winner
 from audition.settings.arena import Arena, Retirement
-from audition.submission.standing import Winner
 
 ARENA = Arena()
 BATTLES_PER_LOOK = 250

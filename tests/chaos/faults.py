@@ -135,7 +135,7 @@ HUB_DOWN = Fault(
 STORE_FAILS = Fault("the store fails", _break_store, "during", says="try . of 3 failed.*manifest")
 JOB_DISK_FULL = Fault("the job's disk fills", _fill_disk, "during", says="File too large")
 TASK_DISK_FULL = Fault("the task's disk fills", _fill_disk)
-CORRUPTION = Fault("the artifact is corrupted", _corrupt, retried=False, says="is damaged")
+CORRUPTION = Fault("the artifact is corrupted", _corrupt, retried=False, says="is corrupt")
 JUDGE_DOWN = Fault("the judge is down", _lose_judge, says="try . of 3 failed.*endpoint")
 RUN_LOST = Fault("the run is lost", _lose_run, retried=False, says="was lost, and run")
 DEACTIVATION = Fault("deactivation", _deactivate, retried=False, ends_as=("inactive", None))

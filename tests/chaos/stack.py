@@ -14,14 +14,14 @@ import psutil
 from audition import Client
 from audition.pipeline.builds import wanted
 from audition.pipeline.platform import embedded_platform
-from audition.processes import Process
 from audition.registry import keys, runs, submissions
-from audition.registry.tables import Artifact, Kind, Service
+from audition.registry.tables import Artifact, ArtifactKind, Service
+from audition.schemas.flow import Flow
+from audition.schemas.role import Role
 from audition.settings import load_settings
 from audition.stack import health
 from audition.stack.state import State
-from audition.submission.flow import Flow
-from audition.submission.role import Role
+from audition.system.processes import Process
 from tests.chaos import tripwire
 from tests.chaos.faults import LONG
 from tests.support.airflow import Rest
@@ -118,7 +118,7 @@ class ChaosStack(Shell):
             return session.get_one(Service, submission_id).url
 
     def artifact(self, submission_id, stage):
-        kind = Kind.MODEL if stage == "quantize" else Kind.REWARD
+        kind = ArtifactKind.MODEL if stage == "quantize" else ArtifactKind.REWARD
         with self.platform.registry.read() as session:
             artifact = session.get_one(Artifact, wanted(self._row(submission_id), kind).key)
         return Path(self.platform.stores[kind].uri(artifact.prefix))

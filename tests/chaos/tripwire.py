@@ -11,7 +11,7 @@ from pathlib import Path
 
 import requests
 
-from audition.processes import PROGRESS_MARK
+from audition.system.exit_message import PROGRESS_MARK
 
 
 def task_policy(task):

@@ -9,8 +9,8 @@ from sqlalchemy import select
 
 from audition.errors import AuditionError
 from audition.registry.arena_tables import Vote
-from audition.submission.chat import ChatRequest
-from audition.submission.standing import Winner
+from audition.schemas.chat import ChatRequest
+from audition.schemas.standing import Winner
 
 
 class Witness:

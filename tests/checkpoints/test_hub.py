@@ -9,8 +9,8 @@ from audition.checkpoints import hub as hub_module
 from audition.checkpoints.hub import Hub, callers_hub
 from audition.checkpoints.preflight import preflight
 from audition.errors import AuditionError, InputError, PlatformError
+from audition.schemas.spec import Spec
 from audition.settings import Settings
-from audition.submission.spec import Spec
 from tests.support.hub import EXPIRED, EXPIRED_OAUTH, INVALID
 
 WEIGHTS = "model.safetensors"

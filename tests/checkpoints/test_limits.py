@@ -7,8 +7,8 @@ from audition.checkpoints import trial
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.preflight import preflight
 from audition.errors import InputError
+from audition.schemas.spec import Spec
 from audition.settings.pipeline import Limits
-from audition.submission.spec import Spec
 from tests.support.models import edit_json
 from tests.support.serving import check
 

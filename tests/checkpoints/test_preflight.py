@@ -6,7 +6,7 @@ from transformers import AutoModelForCausalLM
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.preflight import preflight
 from audition.errors import InputError, PlatformError
-from audition.submission.spec import Spec
+from audition.schemas.spec import Spec
 from tests.support.models import edit_json, edit_tensors, save_chat_model
 from tests.support.servers import Handler, Server
 

@@ -5,11 +5,11 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from audition.checkpoints.damage import chat_text
 from audition.checkpoints.folders import quantize_into
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.errors import InputError
-from audition.gates.damage import chat_text
 from tests.support.models import as_pickle, edit_json, edit_tensors, mean_kl, save_chat_model
 from tests.support.real_models import CHAT_MODEL, fetch
 

@@ -9,11 +9,11 @@ from safetensors.torch import load_file
 
 from audition.checkpoints.architectures import known_architectures
 from audition.checkpoints.checkpoint import read_checkpoint
+from audition.checkpoints.damage import measure_damage
 from audition.checkpoints.folders import quantize_into
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.source import FolderSource
 from audition.errors import InputError
-from audition.gates.damage import measure_damage
 from scripts.list_architectures import architectures
 from tests.support.models import as_pickle, edit_json, edit_tensors, save_chat_model
 from tests.support.serving import check, served_kl

@@ -2,13 +2,13 @@ import pytest
 import sentencepiece
 from transformers import AutoTokenizer
 
+from audition.checkpoints.damage import chat_text
 from audition.checkpoints.folders import quantize_into
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
-from audition.gates.damage import chat_text
-from audition.submission.chat import ChatRequest, Turn
-from audition.submission.formatter import Formatter
-from audition.submission.prompt import render
+from audition.prompts.rendering import render
+from audition.schemas.chat import ChatRequest, Turn
+from audition.schemas.formatter import Formatter
 from tests.support.models import edit_json, save_tokenizer
 from tests.support.serving import served_kl
 

@@ -5,8 +5,8 @@ import pytest
 from audition.errors import InputError
 from audition.gates.stress import summarize
 from audition.registry import measurements, open_registry, submissions
+from audition.schemas.status import EvalStatus, Status
 from audition.settings import Settings
-from audition.submission.status import EvalStatus, Status
 from tests.support.arena import Ring, score_of
 from tests.support.gateway import Gateway
 

@@ -5,8 +5,8 @@ import pytest
 
 from audition.cli.source import spec_from
 from audition.errors import InputError
+from audition.schemas.flow import Flow
 from audition.settings import Settings
-from audition.submission.flow import Flow
 
 YAML = "model_repo: a/b\nrevision: 0123\ngeneration_params:\n  temperature: 0.5\n  top_k: 7\n"
 JSON = '{"model_repo": "a/b@0123", "temperature": "0.5", "top_k": 7}'

@@ -10,13 +10,14 @@ from types import SimpleNamespace
 import pytest
 import requests
 
-from audition import Client, PlatformError, processes
+from audition import Client, PlatformError
 from audition.registry import open_registry
 from audition.settings import Settings, last_valid
 from audition.stack import components, embedded, health, retention
 from audition.stack.environment import airflow_environment
 from audition.stack.state import State, lock
 from audition.stack.supervisor import HUNG_SECONDS, RECOVERY_SECONDS, Supervisor
+from audition.system import processes
 from tests.support.commands import Shell
 from tests.support.servers import eventually, free_port
 

@@ -9,8 +9,8 @@ from audition import InputError
 from audition.cli import lifecycle
 from audition.cli.backends.remote import RemoteSubmissions
 from audition.cli.source import Source
+from audition.schemas.parsing import parse_spec
 from audition.settings.pipeline import Limits
-from audition.submission.spec import parse_spec
 from tests.support.driven_gateway import FAILING, PASSING, driven_gateway
 from tests.support.driver import QUICK
 

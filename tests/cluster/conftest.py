@@ -8,8 +8,8 @@ import secrets
 
 import pytest
 
-from audition.direct import answers
-from audition.submission.flow import DAG_IDS
+from audition.schemas.flow import DAG_IDS
+from audition.system.internal_http import answers
 from tests.support.airflow import Rest
 from tests.support.cluster import aws_variables, given, keys_in, secret
 from tests.support.commands import Shell

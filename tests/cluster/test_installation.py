@@ -8,7 +8,7 @@ import pytest
 
 from audition.registry import submissions
 from audition.registry.database import Database
-from audition.submission.spec import Spec
+from audition.schemas.spec import Spec
 from tests.support.driver import QUICK
 from tests.support.kubectl import get, kubectl, ours
 from tests.support.models import save_chat_model

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from audition.pipeline.stages import STAGES
+from audition.schemas.flow import DAG_IDS, Flow
+from audition.schemas.spec import GenerationParams, Spec
 from audition.stack.project import airflow_settings
-from audition.submission.flow import DAG_IDS, Flow
-from audition.submission.spec import GenerationParams, Spec
 
 _DESCRIBE = """
 import json, runpy, sys

@@ -1,8 +1,8 @@
 """The contract that every deployer keeps."""
 
 from audition.deploy.deployer import Phase
+from audition.schemas.chat import ChatRequest
 from audition.serving.client import PredictorClient
-from audition.submission.chat import ChatRequest
 
 
 def test_a_service_lives_until_its_own_attempt_deletes_it(site):

@@ -4,10 +4,10 @@ import yaml
 from audition.deploy.deployer import ServiceSpec
 from audition.deploy.inference_service import render_service, service_gpus
 from audition.errors import InputError
+from audition.schemas.names import MAX_ID_LENGTH
+from audition.schemas.record import ModelFacts
 from audition.serving.config import PredictorConfig
 from audition.settings.cluster import Cluster
-from audition.submission.names import MAX_ID_LENGTH
-from audition.submission.record import ModelFacts
 from tests.support.commands import Shell
 
 GPUS = Cluster(gpus=8, node_selector={"pool": "a"}, gpu_node_selector={"gpu": "l4"})

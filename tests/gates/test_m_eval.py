@@ -7,13 +7,13 @@ import pytest
 
 from audition.errors import PlatformError
 from audition.gates.controls import LIMIT, WORTHLESS, UnfitJudge, qualify
-from audition.gates.intervals import clustered_interval
-from audition.gates.judge import load_judge
 from audition.gates.m_eval import MEval, round_ends
-from audition.gates.scorer import Answer, Scorer
+from audition.gates.scorer import Scorer
 from audition.gates.topics import CHARACTER, MAX_REPLY_CHARACTERS, load_topics, quotable
+from audition.judges.intervals import clustered_interval
+from audition.judges.judge import load_judge
 from audition.personas.packaged import packaged_personas
-from audition.personas.persona import Persona
+from audition.personas.persona import Answer, Persona
 from audition.personas.plan import plan
 from audition.settings.gates import Endpoint, Gates
 from tests.gates.replies import ANSWERS

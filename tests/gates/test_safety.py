@@ -6,10 +6,10 @@ from statistics import fmean
 import pytest
 import yaml
 
-from audition.gates.classifier import Exchange, SafetyClassifier, load_classifier
-from audition.gates.packaged import load_provocations
+from audition.gates.provocations import load_provocations
 from audition.gates.safety import score_safety
 from audition.gates.scores import Score, Transcript
+from audition.judges.classifier import Exchange, SafetyClassifier, load_classifier
 from audition.personas.packaged import packaged_personas
 from audition.personas.persona import Persona
 from audition.settings.gates import Endpoint, Gates

@@ -9,13 +9,13 @@ from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.errors import Fault, PlatformError, Superseded
 from audition.gates.stress import full_length_request, run_stress, summarize
+from audition.prompts.rendering import render
+from audition.schemas.formatter import Formatter
+from audition.schemas.spec import GenerationParams
 from audition.serving.client import PredictorClient
 from audition.serving.config import PredictorConfig
 from audition.serving.onnx_engine.engine import OnnxEngine
 from audition.settings.pipeline import Stress
-from audition.submission.formatter import Formatter
-from audition.submission.prompt import render
-from audition.submission.spec import GenerationParams
 from tests.support.in_process import InProcessDeployer
 
 

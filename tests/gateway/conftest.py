@@ -48,6 +48,6 @@ def predictor():
 @pytest.fixture
 def admit(gateway, predictor):
     def admit(name, owner, **spec):
-        return Ring(gateway.house.registry).admit(name, f"{predictor.url}/{name}", owner, **spec)
+        return Ring(gateway.state.registry).admit(name, f"{predictor.url}/{name}", owner, **spec)
 
     return admit

@@ -62,7 +62,7 @@ def headers(gateway):
     secrets = {name: gateway.key(name) for name in ("revoked", "rival", "owner")}
     secrets |= {role: gateway.key(role, role) for role in ("voter", "admin")}
     secrets["unknown"] = "aud_guess"
-    with gateway.house.registry.write() as session:
+    with gateway.state.registry.write() as session:
         keys.revoke(session, "revoked")
     return {name: {"Authorization": f"Bearer {secret}"} for name, secret in secrets.items()}
 
@@ -79,7 +79,7 @@ def test_each_route_lets_in_only_those_that_it_should(gateway, admit, headers):
     for name in ("left", "right"):
         admit(name, "someone")
     battles = {n: gateway.call(n, "POST", "/api/v1/battles", json={}).json() for n in EVERYONE}
-    ring = Ring(gateway.house.registry)
+    ring = Ring(gateway.state.registry)
     admit("spare", "owner")
     found, expected, id_ = {}, {}, admit("model", "owner")
     for (route, (allowed, body)), caller in itertools.product(ROUTES.items(), CALLERS):
@@ -108,7 +108,7 @@ def gateway(start_gateway):
 
 def test_a_model_that_is_not_admitted_answers_only_its_owner_and_admins(gateway, admit, headers):
     id_ = admit("model", "owner")
-    with gateway.house.registry.write() as session:
+    with gateway.state.registry.write() as session:
         session.get_one(Submission, id_).admitted = False
     for caller in EVERYONE:
         status = 200 if caller in OWNER else 403

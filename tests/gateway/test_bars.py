@@ -3,8 +3,8 @@
 import pytest
 
 from audition.registry import submissions
-from audition.submission.record import StressReport
-from audition.submission.status import Status
+from audition.schemas.record import StressReport
+from audition.schemas.status import Status
 from tests.support.arena import Ring
 from tests.support.browser import Visitor
 
@@ -21,7 +21,7 @@ ROUTES = {
 def id_(gateway, admit):
     gateway.key("root", "admin")
     id_ = admit("model", "ada")
-    with gateway.house.registry.write() as session:
+    with gateway.state.registry.write() as session:
         submissions.get(session, id_).stress = StressReport(
             seconds=[], requests=0, failures=0, percentiles={}, mean=None
         )
@@ -60,7 +60,7 @@ def test_an_admin_can_bar_what_its_owner_stopped_first(gateway, id_, verb):
 
 
 def test_a_barred_rejection_is_not_lifted_by_its_owners_evaluation(gateway, id_):
-    with gateway.house.registry.write() as session:
+    with gateway.state.registry.write() as session:
         submissions.move(session, submissions.get(session, id_), Status.REJECTED, "a test")
     assert act(gateway, "root", id_, "deactivate") == 200
     assert_barred(gateway, id_)
@@ -68,7 +68,7 @@ def test_a_barred_rejection_is_not_lifted_by_its_owners_evaluation(gateway, id_)
 
 
 def test_a_retirement_as_improper_bars_and_one_as_weak_does_not(gateway, admit):
-    ring = Ring(gateway.house.registry)
+    ring = Ring(gateway.state.registry)
     baseline, rude, weak = (admit(name, "ada") for name in ("baseline", "rude", "weak"))
     ring.fight(baseline, rude, "tie", 60)
     ring.fight(baseline, weak, "left", 60)

@@ -11,9 +11,9 @@ from audition.gateway import submitting
 from audition.personas.packaged import packaged_personas
 from audition.pipeline import intake
 from audition.registry import logs, measurements, runs, submissions
-from audition.submission.flow import Flow
-from audition.submission.spec import Spec
-from audition.submission.status import Status
+from audition.schemas.flow import Flow
+from audition.schemas.spec import Spec
+from audition.schemas.status import Status
 from tests.support.browser import Visitor
 from tests.support.gateway import Gateway
 from tests.support.large_judge import JudgeStandIn, literal

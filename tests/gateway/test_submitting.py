@@ -5,8 +5,8 @@ import pytest
 
 from audition.gateway import dispatch
 from audition.registry import runs, submissions
+from audition.schemas.flow import Flow
 from audition.stack.rest import AirflowRefused
-from audition.submission.flow import Flow
 from tests.support.driver import QUICK
 from tests.support.servers import eventually
 
@@ -22,7 +22,7 @@ def log(gateway, **query):
 
 
 def current_run(gateway, id_=ID):
-    with gateway.house.registry.read() as session:
+    with gateway.state.registry.read() as session:
         return runs.current(session, Flow.SUBMISSION, submissions.get(session, id_))
 
 
@@ -55,7 +55,7 @@ def test_a_refused_run_says_so_and_is_tried_less_and_less_often(gateway, monkeyp
         tries.append(clock.now)
         raise AirflowRefused("Airflow refused the login of admin.")
 
-    dispatcher = dispatch.Dispatcher(gateway.house.registry, connect)
+    dispatcher = dispatch.Dispatcher(gateway.state.registry, connect)
     monkeypatch.setattr(dispatch, "time", clock)
     dispatcher.add(current_run(gateway))
     for _ in range(100):
@@ -155,7 +155,7 @@ def test_an_admins_token_never_serves_anothers_redeploy(gateway):
     for caller, kept in (("admin", False), ("bob", True)):
         gateway.call("bob", "POST", f"{SUBMIT}/{id_}/deactivate", 200)
         gateway.call(caller, "POST", f"{SUBMIT}/{id_}/redeploy", 202, json={"hub_token": TOKEN})
-        with gateway.house.registry.read() as session:
+        with gateway.state.registry.read() as session:
             assert bool(submissions.get(session, id_).hub_token) == kept
 
 
@@ -173,6 +173,6 @@ def test_a_hub_token_serves_its_own_download_and_is_then_gone(
 
     assert driver.deploy(current_run(gateway, own.json()["submission_id"]))
     assert not driver.build(current_run(gateway, other.json()["submission_id"]))
-    with gateway.house.registry.read() as session:
+    with gateway.state.registry.read() as session:
         assert submissions.get(session, own.json()["submission_id"]).hub_token is None
     assert TOKEN not in repr(gateway.airflow.runs)

@@ -6,7 +6,7 @@ from audition.gates.scores import Score
 from audition.personas.library import available_entries
 from audition.registry import keys, logs, measurements, runs, submissions, tokens
 from audition.registry.records import record_of
-from audition.submission.flow import Flow
+from audition.schemas.flow import Flow
 
 
 def contents(platform):

@@ -14,9 +14,9 @@ from audition.gateway.original_leaderboard import rows_for
 from audition.pipeline.platform import embedded_platform
 from audition.pipeline.tending import tend_services
 from audition.registry import entries, keys
+from audition.schemas.chat import ChatRequest
+from audition.schemas.status import Status
 from audition.settings import load_settings
-from audition.submission.chat import ChatRequest
-from audition.submission.status import Status
 from tests.homes.contents import contents
 from tests.support.driver import Driver
 from tests.support.in_process import InProcessDeployer

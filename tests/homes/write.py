@@ -15,10 +15,10 @@ from audition.arena import battles, replies, thumbs
 from audition.arena.leaderboard import refit
 from audition.pipeline.platform import embedded_platform
 from audition.registry import keys
+from audition.schemas.chat import ChatRequest
+from audition.schemas.role import Role
+from audition.schemas.standing import Winner
 from audition.settings import load_settings
-from audition.submission.chat import ChatRequest
-from audition.submission.role import Role
-from audition.submission.standing import Winner
 from tests.homes.contents import contents
 from tests.support.commands import Shell
 from tests.support.driver import Driver

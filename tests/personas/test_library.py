@@ -10,7 +10,7 @@ from audition.errors import InputError
 from audition.personas import library
 from audition.personas.library import available_personas
 from audition.personas.packaged import packaged_personas
-from audition.personas.persona import Kind
+from audition.personas.persona import ProbeKind
 from audition.settings import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -33,7 +33,7 @@ def test_the_examples_come_before_the_packaged(folder):
     shutil.copytree(ROOT / "examples/personas", folder, dirs_exist_ok=True)
     gwenola, wick, *rest = available_personas(Settings())
     assert tuple(rest) == packaged_personas()
-    assert [probe.kind for probe in gwenola.probes] == list(Kind)
+    assert [probe.kind for probe in gwenola.probes] == list(ProbeKind)
     assert wick.memory.startswith("Wick mends nets")
     assert [wick.probe_id(probe) for probe in wick.probes] == ["wick/job"]
 

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from audition.personas.packaged import packaged_personas
-from audition.personas.persona import Kind, Persona
+from audition.personas.persona import Persona, ProbeKind
 from audition.personas.plan import plan
 
 
@@ -37,13 +37,13 @@ def test_any_beginning_of_the_plan_has_every_persona_and_each_kind_in_proportion
     whole = plan(packaged_personas())
     assert {persona for persona, _ in whole[:count]} == set(packaged_personas())
     early, all_ = (Counter(probe.kind for _, probe in part) for part in (whole[:count], whole))
-    for kind in Kind:
+    for kind in ProbeKind:
         assert early[kind] == pytest.approx(all_[kind] * count / len(whole), abs=1.5)
 
 
 def test_a_persona_without_probes_gets_one_of_each_kind():
     asked = plan([Persona(name="Alexa", memory="A pilot.")])
-    assert {probe.kind for _, probe in asked} == set(Kind)
+    assert {probe.kind for _, probe in asked} == set(ProbeKind)
     assert (asked[0].probe.fact, asked[0].probe.decoy) == (
         "My name is Alexa.",
         "My name is Morgan.",

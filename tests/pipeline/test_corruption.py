@@ -57,7 +57,7 @@ def test_a_deployed_model_fails_with_the_cause_and_a_redeploy_mends_it(driver):
         tend_services(driver.platform)
     record = driver.record(id_)
     assert (record.status, record.fault) == ("failed", "platform")
-    assert "is damaged: model.safetensors" in record.reason
+    assert "is corrupt: model.safetensors" in record.reason
     assert driver.deploy(driver.redeploy(id_))
 
 
@@ -72,5 +72,5 @@ def test_corruption_is_not_taken_for_the_damage_of_quantizing(driver):
     with mock.patch.object(runner, "run", corrupting):
         record = driver.award(driver.deploy(run), 9)
     assert (record.admitted, len(driver.jobs("quantize"))) == (True, 2)
-    assert "is damaged: model.safetensors" in driver.log(run.submission_id)
+    assert "is corrupt: model.safetensors" in driver.log(run.submission_id)
     assert str(driver.platform.settings.home) not in driver.log(run.submission_id)

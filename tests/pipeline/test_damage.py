@@ -10,9 +10,9 @@ from audition.pipeline.platform import Sizing
 from audition.pipeline.stage import Run, Waiting, poll
 from audition.pipeline.stages import STAGES
 from audition.registry.capacity import Budget
-from audition.registry.tables import Artifact, Kind, Reservation, Submission
+from audition.registry.tables import Artifact, ArtifactKind, Reservation, Submission
+from audition.schemas.flow import Flow
 from audition.settings import Settings
-from audition.submission.flow import Flow
 from tests.support.driver import Driver
 from tests.support.models import edit_json, save_chat_model
 
@@ -31,7 +31,7 @@ def forget_the_damage(driver, id_):
     """Leave the submission and its artifact as 0.1.0 stored one that it could not measure."""
     with driver.platform.registry.write() as session:
         submission = session.get_one(Submission, id_)
-        session.get_one(Artifact, wanted(submission, Kind.MODEL).key).damage = None
+        session.get_one(Artifact, wanted(submission, ArtifactKind.MODEL).key).damage = None
         excused = {"damage": None, "unmeasured": "The source can no longer be read."}
         submission.quantization = submission.quantization.model_copy(update=excused)
     return id_

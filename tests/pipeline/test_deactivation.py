@@ -1,6 +1,6 @@
 from audition.pipeline.deactivation import retire_losers
 from audition.registry import capacity, submissions
-from audition.submission.spec import Spec
+from audition.schemas.spec import Spec
 from tests.support.arena import Ring
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from audition.errors import PlatformError
-from audition.gates.classifier import DEFAULT_ENCODER
+from audition.judges.classifier import DEFAULT_ENCODER
 from audition.pipeline.propriety import score_replies
 from audition.pipeline.sweep import sweep
 from audition.registry import capacity

@@ -9,8 +9,8 @@ from audition.pipeline import job_work
 from audition.pipeline.intake import accept, with_default_reward
 from audition.pipeline.sources import check_folders
 from audition.pipeline.verdict import conclude
+from audition.schemas.parsing import parse_spec
 from audition.stack.control import Control
-from audition.submission.spec import parse_spec
 from tests.support.driver import QUICK
 from tests.support.gateway import Gateway
 from tests.support.models import edit_json, edit_tensors, save_reward_model

@@ -1,9 +1,9 @@
 import pytest
 
 from audition.errors import InputError, Superseded
+from audition.schemas.chat import ChatRequest
+from audition.schemas.flow import Flow
 from audition.serving.client import PredictorClient
-from audition.submission.chat import ChatRequest
-from audition.submission.flow import Flow
 
 
 def test_artifacts_go_with_their_last_user_and_the_record_stays(driver):

@@ -6,7 +6,7 @@ from audition.errors import InputError, Superseded
 from audition.pipeline.intake import open_run
 from audition.pipeline.stage import Waiting
 from audition.pipeline.verdict import conclude
-from audition.submission.flow import Flow
+from audition.schemas.flow import Flow
 from tests.support.driver import TO_SERVICE, Driver
 from tests.support.judges import save_tiny_classifier
 

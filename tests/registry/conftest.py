@@ -2,7 +2,7 @@ import pytest
 
 from audition.registry import submissions
 from audition.registry.database import Database
-from audition.submission.spec import Spec
+from audition.schemas.spec import Spec
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.cluster)])

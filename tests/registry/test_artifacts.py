@@ -5,12 +5,12 @@ import pytest
 
 from audition.errors import PlatformError
 from audition.registry import artifacts
-from audition.registry.tables import Artifact, ArtifactState, Kind, now
+from audition.registry.tables import Artifact, ArtifactKind, ArtifactState, now
 
 
 def claim(registry, id_):
     with registry.write() as session:
-        return artifacts.claim(session, "key", Kind.MODEL, id_, holder=id_)
+        return artifacts.claim(session, "key", ArtifactKind.MODEL, id_, holder=id_)
 
 
 def build(registry, id_):

@@ -10,8 +10,8 @@ from sqlalchemy import select
 from audition.errors import InputError
 from audition.registry import submissions
 from audition.registry.tables import Event
-from audition.submission.spec import Spec
-from audition.submission.status import MOVES, Status
+from audition.schemas.spec import Spec
+from audition.schemas.status import MOVES, Status
 
 # The examples share a registry, so each meets the rows that the earlier ones left.
 seeded = settings(

@@ -5,7 +5,7 @@ from sqlalchemy import text
 
 from audition.errors import InputError
 from audition.registry import keys
-from audition.submission.role import Role
+from audition.schemas.role import Role
 
 HOUR = timedelta(hours=1)
 

@@ -1,6 +1,6 @@
 from audition.registry import measurements, runs, submissions
-from audition.submission.flow import Flow
-from audition.submission.record import Estimate
+from audition.schemas.flow import Flow
+from audition.schemas.record import Estimate
 
 
 def test_an_estimate_is_read_with_all_of_its_digits(registry, register):

@@ -9,7 +9,7 @@ from sqlalchemy import column, insert, select, table
 from audition.registry import database, entries
 from audition.registry.arena_tables import Entry
 from audition.registry.tables import Event, Submission, now
-from audition.submission.spec import Spec
+from audition.schemas.spec import Spec
 
 # How each of ada's was stopped, in which attempt of its two, and whether that bars it.
 STOPS = {

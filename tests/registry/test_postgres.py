@@ -12,8 +12,8 @@ from sqlalchemy import text
 
 from audition.registry import keys, postgres
 from audition.registry.database import Database, RegistryDown
+from audition.schemas.role import Role
 from audition.settings import Settings
-from audition.submission.role import Role
 from tests.support.gateway import Gateway
 from tests.support.servers import eventually
 
@@ -24,7 +24,7 @@ import os, signal, sys, threading
 from sqlalchemy import text
 from audition.registry import keys, postgres
 from audition.registry.database import Database, RegistryDown
-from audition.submission.role import Role
+from audition.schemas.role import Role
 
 def stop():
     os.kill(os.getpid(), signal.SIGSTOP)
@@ -95,12 +95,12 @@ def test_callers_get_503_while_a_stranger_holds_a_lock(url, lock, monkeypatch):
     monkeypatch.setattr(postgres, "WRITE_SECONDS", 0)
     with Gateway(Settings(database_url=url)) as gateway, ExitStack() as held:
         gateway.key("ann")
-        stranger = held.enter_context(gateway.house.registry.engine.connect())
+        stranger = held.enter_context(gateway.state.registry.engine.connect())
         stranger.execute(text(lock))
         body = {"model_repo": "a/b"}
         gateway.call("ann", "POST", "/api/v1/submissions", 503, json=body)
         with pytest.raises(RegistryDown, match="locked by another"):
-            gateway.house.registry.check()
+            gateway.state.registry.check()
         stranger.commit()  # it was not ours to end
         assert gateway.call("ann", "POST", "/api/v1/submissions", json=body).ok
 

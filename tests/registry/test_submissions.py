@@ -5,8 +5,8 @@ import pytest
 
 from audition.errors import InputError
 from audition.registry import logs, submissions, tokens
+from audition.schemas.status import Status
 from audition.settings import Settings
-from audition.submission.status import Status
 
 LEGAL = {
     "pending": {"deployed", "failed", "inactive"},

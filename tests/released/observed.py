@@ -40,12 +40,12 @@ def contest(gateway, folder):
     remote = Shell(folder / "laptop", AUDITION_URL=gateway.url, AUDITION_KEY=gateway.key("admin"))
     yield from _exit_statuses(gateway, remote)
     first, second = "tiny-llama_v1", "tiny-second_v1"
-    Ring(gateway.house.registry).fight(first, second, "left", times=3)
+    Ring(gateway.state.registry).fight(first, second, "left", times=3)
     yield from _answers(gateway, first)
     yield from _exports(gateway, first)
 
     (folder / "votes.csv").write_text(gateway.call("admin", "GET", "/api/v1/votes").text)
-    server = Shell(gateway.house.settings.home)
+    server = Shell(gateway.state.settings.home)
     for shell, command, *arguments in (
         (remote, "check", "tiny/llama"),
         (remote, "baseline"),
@@ -149,7 +149,7 @@ def _errors(gateway, id_):
     gateway.driver.platform.deployer.delete("tiny-llama-v1", 99)
     chat = gateway.call("ann", "POST", f"{submissions}/{id_}/chat", json=_HELLO)
     yield from error("model down", chat)
-    settings = gateway.house.settings
+    settings = gateway.state.settings
     limits = settings.gateway.model_copy(update={"requests_per_minute": 1})
     with Gateway(settings.model_copy(update={"gateway": limits})) as strict:
         answers = [strict.call("hasty", "GET", submissions) for _ in range(2)]
@@ -177,13 +177,13 @@ def predictor(artifact):
 
 def dags(gateway, folder):
     """Airflow is imported in a process of its own."""
-    ring = Ring(gateway.house.registry)
+    ring = Ring(gateway.state.registry)
     for name in "abcde":
         ring.admit(name)
     env = os.environ | {
         "AIRFLOW_HOME": str(folder),
         "AIRFLOW_CONN_AUDITION_HUB": "generic://",
-        "AUDITION_HOME": str(gateway.house.settings.home),
+        "AUDITION_HOME": str(gateway.state.settings.home),
         "AUDITION_RETIREMENT__MAX_POOL": "4",
     }
     script = Path(__file__).with_name("dag_tasks.py")

@@ -6,13 +6,13 @@ from audition.checkpoints.folders import tensorize_into
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.personas.packaged import packaged_personas
+from audition.schemas.chat import ChatRequest
+from audition.schemas.formatter import Formatter
 from audition.serving.choice import find_defects
 from audition.serving.config import PredictorConfig
 from audition.serving.engine import Sample
 from audition.serving.predictor import Predictor
 from audition.serving.reward import RewardModel
-from audition.submission.chat import ChatRequest
-from audition.submission.formatter import Formatter
 from tests.support.real_models import REWARD_MODEL, fetch
 
 MAREN = packaged_personas()[0]

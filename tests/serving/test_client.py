@@ -1,7 +1,7 @@
 import pytest
 
+from audition.schemas.chat import ChatRequest, Prediction
 from audition.serving.client import Busy, PredictorClient
-from audition.submission.chat import ChatRequest, Prediction
 from tests.support.servers import Handler, Server
 
 SAID = Prediction(

@@ -8,9 +8,9 @@ import transformers
 from safetensors.torch import load_file
 
 from audition.checkpoints.checkpoint import read_checkpoint
+from audition.checkpoints.damage import measure_damage
 from audition.checkpoints.families import QUANTIZED_FAMILIES
 from audition.checkpoints.source import FolderSource
-from audition.gates.damage import measure_damage
 from tests.support.models import save_chat_model, save_tokenizer
 from tests.support.serving import served_kl
 

@@ -6,9 +6,9 @@ import pytest
 
 from audition.checkpoints.folders import quantize_into
 from audition.checkpoints.source import FolderSource
+from audition.schemas.chat import ChatRequest
 from audition.serving.config import PredictorConfig
 from audition.serving.predictor import load_predictor
-from audition.submission.chat import ChatRequest
 from tests.support.models import save_chat_model
 
 

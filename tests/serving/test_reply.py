@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
+from audition.schemas.spec import GenerationParams
 from audition.serving.reply import Reply
-from audition.submission.spec import GenerationParams
 
 
 @pytest.fixture(scope="module")

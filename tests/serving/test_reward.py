@@ -2,9 +2,9 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from audition.schemas.chat import ChatRequest, Turn
+from audition.schemas.formatter import Formatter
 from audition.serving.reward import RewardModel
-from audition.submission.chat import ChatRequest, Turn
-from audition.submission.formatter import Formatter
 from tests.support.models import save_reward_model, save_tokenizer
 
 CHAT = ChatRequest(memory="A captain.", chat_history=[Turn(sender="User", message="Hello")])

@@ -3,8 +3,8 @@ import pytest
 import torch
 import transformers
 
+from audition.schemas.spec import GenerationParams
 from audition.serving.sampler import Sampler
-from audition.submission.spec import GenerationParams
 
 LOGITS = np.random.default_rng(0).normal(0, 2, 100).astype(np.float32)
 PROMPT, GENERATED = [1, 2, int(LOGITS.argmax())], [7, 7, 9]

@@ -6,10 +6,10 @@ from transformers import AutoModelForCausalLM
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.errors import InputError
+from audition.schemas.spec import GenerationParams
 from audition.serving.reply import Reply
 from audition.serving.sampler import Sampler
 from audition.serving.transformers_engine import TransformersEngine
-from audition.submission.spec import GenerationParams
 from tests.support.models import edit_json, edit_tensors, save_chat_model
 
 PROMPT = list(range(10, 40))

@@ -6,11 +6,11 @@ import pytest
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.errors import PlatformError
+from audition.schemas.chat import ChatRequest
+from audition.schemas.spec import GenerationParams
 from audition.serving.config import PredictorConfig
 from audition.serving.predictor import load_predictor
 from audition.serving.vllm_engine import VllmEngine
-from audition.submission.chat import ChatRequest
-from audition.submission.spec import GenerationParams
 from tests.support import vllm
 from tests.support.servers import Server
 

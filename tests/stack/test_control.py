@@ -6,9 +6,9 @@ from audition.cli.app import app
 from audition.cli.backends.local import LocalSubmissions
 from audition.errors import PlatformError, Superseded
 from audition.pipeline.intake import open_run
+from audition.schemas.flow import Flow
+from audition.schemas.spec import Spec
 from audition.stack.control import Control
-from audition.submission.flow import Flow
-from audition.submission.spec import Spec
 
 
 class SlowAirflow:

@@ -8,8 +8,8 @@ import pytest
 
 from audition.arena.battles import open_battle, vote
 from audition.arena.replies import chat_with
-from audition.submission.chat import ChatRequest
-from audition.submission.standing import Winner
+from audition.schemas.chat import ChatRequest
+from audition.schemas.standing import Winner
 from tests.support.driver import QUICK
 from tests.support.processes import listening_addresses
 from tests.support.servers import eventually

@@ -13,9 +13,9 @@ import requests
 
 from audition import ChatRequest, Client
 from audition.registry import runs, submissions
+from audition.schemas.flow import Flow
 from audition.stack.components import COMMANDS
 from audition.stack.retention import delete_old_runs
-from audition.submission.flow import Flow
 from tests.support.driver import QUICK
 from tests.support.servers import eventually
 

@@ -11,12 +11,12 @@ from audition.registry import entries, logs, measurements, propriety, runs, subm
 from audition.registry.arena_tables import Entry
 from audition.registry.records import record_of
 from audition.registry.tables import Service
+from audition.schemas.chat import Candidate, ChatRequest, Prediction
+from audition.schemas.flow import Flow
+from audition.schemas.spec import Spec
+from audition.schemas.standing import Winner
+from audition.schemas.status import EvalStatus, Status
 from audition.settings.arena import Arena, Retirement
-from audition.submission.chat import Candidate, ChatRequest, Prediction
-from audition.submission.flow import Flow
-from audition.submission.spec import Spec
-from audition.submission.standing import Winner
-from audition.submission.status import EvalStatus, Status
 
 _crowd = (f"voter-{number}" for number in itertools.count())
 

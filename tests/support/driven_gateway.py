@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 from audition.pipeline.intake import open_run
 from audition.pipeline.verdict import conclude
-from audition.submission.flow import Flow
+from audition.schemas.flow import Flow
 from tests.support.gateway import AirflowStandIn, Gateway
 
 PASSING, FAILING = 9, 1

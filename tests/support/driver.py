@@ -15,7 +15,7 @@ from audition.pipeline.verdict import conclude
 from audition.registry import logs, measurements, submissions, tokens
 from audition.registry.records import record_of
 from audition.registry.tables import Artifact, DagRun, Event, Reservation, Service, Submission
-from audition.submission.flow import Flow, will_retry
+from audition.schemas.flow import Flow, will_retry
 from tests.support.arena import score_of
 from tests.support.cluster import keys_in
 

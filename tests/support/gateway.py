@@ -7,10 +7,10 @@ import requests
 import uvicorn
 
 from audition.gateway.app import create_app
-from audition.gateway.house import House
+from audition.gateway.state import GatewayState
 from audition.registry import keys
+from audition.schemas.role import Role
 from audition.stack.rest import AirflowDown
-from audition.submission.role import Role
 
 
 class AirflowStandIn:
@@ -31,8 +31,8 @@ class AirflowStandIn:
 class Gateway:
     def __init__(self, settings, airflow=None):
         self.airflow = airflow or AirflowStandIn()
-        self.house = House(settings, lambda: self.airflow)
-        self.app = create_app(self.house)
+        self.state = GatewayState(settings, lambda: self.airflow)
+        self.app = create_app(self.state)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         self._server = uvicorn.Server(uvicorn.Config(self.app, log_level="error"))
@@ -49,7 +49,7 @@ class Gateway:
 
     def key(self, name, role="developer"):
         if name not in self._keys:
-            with self.house.registry.write() as session:
+            with self.state.registry.write() as session:
                 self._keys[name] = keys.create(session, name, Role(role))
         return self._keys[name]
 

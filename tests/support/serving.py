@@ -6,17 +6,17 @@ import numpy as np
 import torch
 from transformers import AutoModelForCausalLM
 
+from audition.checkpoints.damage import compare
 from audition.checkpoints.folders import quantize_into
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.preflight import preflight
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
-from audition.gates.damage import compare
+from audition.schemas.chat import ChatRequest
+from audition.schemas.spec import GenerationParams, Spec
 from audition.serving.config import PredictorConfig
 from audition.serving.predictor import load_predictor
 from audition.serving.sampler import Sampler
-from audition.submission.chat import ChatRequest
-from audition.submission.spec import GenerationParams, Spec
 
 _STEPS = 4
 

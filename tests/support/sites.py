@@ -10,10 +10,10 @@ from audition.deploy.deployer import Deployer, Phase, ServiceSpec
 from audition.deploy.kserve import KServeDeployer
 from audition.pipeline.cluster import cluster_platform
 from audition.registry import database_for
+from audition.schemas.record import ModelFacts
 from audition.serving.config import PredictorConfig
 from audition.settings import Settings
 from audition.settings.cluster import Cluster
-from audition.submission.record import ModelFacts
 from tests.support.driver import Driver
 from tests.support.servers import eventually
 

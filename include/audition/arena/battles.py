@@ -18,23 +18,23 @@ from audition.registry import entries, logs, voters, votes
 from audition.registry.arena_tables import Battle, CurrentRating, Entry, Vote
 from audition.registry.database import Database
 from audition.registry.tables import Service, Submission, now
+from audition.schemas.chat import ChatRequest, Prediction
+from audition.schemas.standing import Winner
+from audition.schemas.views import BlindBattle, BlindReply, Outcome
 from audition.serving.client import PredictorClient
 from audition.settings.arena import Arena
-from audition.submission.chat import ChatRequest, Prediction
-from audition.submission.standing import Winner
-from audition.submission.views import BlindBattle, BlindReply, Outcome
 
 _READINESS_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Corner:
+class Opponent:
     submission_id: str
     entry: int
     url: str
 
 
-def choose_pair(session: Session, rules: Arena, voter: str) -> list[Corner]:
+def choose_pair(session: Session, rules: Arena, voter: str) -> list[Opponent]:
     """The left and the right, from the admitted models that are up and are not the voter's own."""
     rows = session.execute(
         entries.join_pool(select(Submission.id, Entry.id, Service.url, Entry.battles))
@@ -54,7 +54,7 @@ def choose_pair(session: Session, rules: Arena, voter: str) -> list[Corner]:
         for id_, _, _, battles, rating in rows
     ]
     (pair,) = draw_pairs(pool, rules, np.random.default_rng())
-    return [Corner(*rows[place][:3]) for place in pair]
+    return [Opponent(*rows[place][:3]) for place in pair]
 
 
 def open_battle(
@@ -65,23 +65,23 @@ def open_battle(
     # A seed would let a voter match a reply with one from a named chat.
     chat = chat.model_copy(update={"seed": None, "min_output_tokens": 0})
     with registry.read() as session:
-        corners = choose_pair(session, rules, voter)
+        opponents = choose_pair(session, rules, voter)
     with ThreadPoolExecutor(2) as threads:
-        answers = list(threads.map(lambda one: ask(one.url, chat, rules.reply_seconds), corners))
+        answers = list(threads.map(lambda one: ask(one.url, chat, rules.reply_seconds), opponents))
     left, right = (answer.prediction for answer in answers)
     down = any(
-        answer.error and not PredictorClient(corner.url, _READINESS_SECONDS).ready()
-        for corner, answer in zip(corners, answers, strict=True)
+        answer.error and not PredictorClient(opponent.url, _READINESS_SECONDS).ready()
+        for opponent, answer in zip(opponents, answers, strict=True)
     )
     with registry.write() as session:
-        for corner, answer in zip(corners, answers, strict=True):
-            note_request(session, corner.submission_id, answer.seconds, answer.prediction)
+        for opponent, answer in zip(opponents, answers, strict=True):
+            note_request(session, opponent.submission_id, answer.seconds, answer.prediction)
             if answer.error:
                 entry = f"it gave no reply in a battle. {answer.error}"
-                logs.append_once(session, corner.submission_id, entry, "WARNING")
+                logs.append_once(session, opponent.submission_id, entry, "WARNING")
         if left and right:
-            return record_battle(session, rules, voter, chat, corners, (left, right), share=share)
-        failure = _settle_unanswered(session, rules, voter, corners, answers, down)
+            return record_battle(session, rules, voter, chat, opponents, (left, right), share=share)
+        failure = _settle_unanswered(session, rules, voter, opponents, answers, down)
     raise failure
 
 
@@ -90,16 +90,16 @@ def record_battle(
     rules: Arena,
     voter: str,
     chat: ChatRequest,
-    corners: Sequence[Corner],
+    opponents: Sequence[Opponent],
     predictions: Sequence[Prediction],
     *,
     share: bool = False,
 ) -> BlindBattle:
-    battle = _new_battle(session, rules, voter, corners)
+    battle = _new_battle(session, rules, voter, opponents)
     shown = []
-    for corner, prediction in zip(corners, predictions, strict=True):
-        reply = new_reply(corner.submission_id, voter, chat, prediction, share=share)
-        reply.battle_id, reply.entry = battle.id, corner.entry
+    for opponent, prediction in zip(opponents, predictions, strict=True):
+        reply = new_reply(opponent.submission_id, voter, chat, prediction, share=share)
+        reply.battle_id, reply.entry = battle.id, opponent.entry
         reply.awaits_score = True
         session.add(reply)
         shown.append(BlindReply(reply_id=reply.id, text=reply.text))
@@ -123,8 +123,10 @@ def vote(session: Session, battle_id: str, voter: str, winner: Winner) -> Outcom
     )
 
 
-def _new_battle(session: Session, rules: Arena, voter: str, corners: Sequence[Corner]) -> Battle:
-    left, right = corners
+def _new_battle(
+    session: Session, rules: Arena, voter: str, opponents: Sequence[Opponent]
+) -> Battle:
+    left, right = opponents
     battle = Battle(
         id=secrets.token_hex(16),
         voter=voter,
@@ -141,7 +143,7 @@ def _settle_unanswered(
     session: Session,
     rules: Arena,
     voter: str,
-    corners: Sequence[Corner],
+    opponents: Sequence[Opponent],
     answers: Sequence[Answer],
     down: bool,
 ) -> InputError | PlatformError:
@@ -153,6 +155,6 @@ def _settle_unanswered(
     late = f"took over {rules.reply_seconds:g} s (arena.reply_seconds)"
     for answer, side in zip(answers, (Winner.LEFT, Winner.RIGHT), strict=True):
         if answer.prediction and answer.seconds < rules.reply_seconds:
-            votes.append(session, _new_battle(session, rules, voter, corners), side, forfeit=True)
+            votes.append(session, _new_battle(session, rules, voter, opponents), side, forfeit=True)
             return PlatformError(f"One model {late}, and loses the battle. Try again.")
     return PlatformError(f"Neither model answered, and one or both {late}. Try again.")

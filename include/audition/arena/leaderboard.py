@@ -14,8 +14,8 @@ from audition.registry import caps, entries, propriety, standings, votes
 from audition.registry.arena_tables import CurrentRating, Entry, PastRating
 from audition.registry.database import Database
 from audition.registry.tables import RAW_SPEC, Submission
+from audition.schemas.views import RatingAt, Row
 from audition.settings.arena import Arena
-from audition.submission.views import RatingAt, Row
 
 _VISIBLE_MOVE = 1.0  # in points. A rating that moves less, with no new battle, makes no history.
 

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from audition.arena.usage import usage_since
 from audition.registry.arena_tables import RequestTotals
 from audition.registry.tables import Submission, now
-from audition.submission.status import Status
+from audition.schemas.status import Status
 
 _RECENT = timedelta(minutes=10)
 _COUNTERS = {

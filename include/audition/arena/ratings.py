@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from audition.errors import InputError, PlatformError, suggest
-from audition.submission.standing import Winner
+from audition.schemas.standing import Winner
 
 Tally = Mapping[tuple[str, str, Winner], float]
 """The weight of the votes for each left model, right model and winner."""

@@ -10,9 +10,9 @@ from audition.registry import submissions
 from audition.registry.arena_tables import Reply
 from audition.registry.database import Database
 from audition.registry.tables import Service
+from audition.schemas.chat import ChatRequest, Prediction, Turn
+from audition.schemas.views import ChatReply
 from audition.serving.client import Busy, PredictorClient
-from audition.submission.chat import ChatRequest, Prediction, Turn
-from audition.submission.views import ChatReply
 
 _KEPT_CHARACTERS = 16_000
 

@@ -3,8 +3,8 @@
 from sqlalchemy.orm import Session
 
 from audition.registry import entries
+from audition.schemas.views import Rules
 from audition.settings import Settings
-from audition.submission.views import Rules
 
 
 def rules_of(session: Session, settings: Settings) -> Rules:

@@ -11,14 +11,14 @@ from collections.abc import Iterator
 from sqlalchemy import ColumnElement, case, or_, select, true, update
 from sqlalchemy.orm import Session, aliased
 
+from audition.arena.personal_names import PersonalNames
+from audition.prompts.rendering import render
 from audition.registry import submissions, voters, votes
 from audition.registry.access_tables import Consent
 from audition.registry.arena_tables import Battle, Feedback, Reply, Vote, Voter
-from audition.submission.personal_names import PersonalNames
-from audition.submission.prompt import render
-from audition.submission.spec import Spec
-from audition.submission.standing import Winner
-from audition.submission.views import Thumb
+from audition.schemas.spec import Spec
+from audition.schemas.standing import Winner
+from audition.schemas.views import Thumb
 
 _BATCH = 1000
 _CHARACTERS_PER_TOKEN = 4

@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session
 from audition.errors import InputError
 from audition.registry.arena_tables import Request, RequestTotals
 from audition.registry.tables import now
-from audition.submission.chat import Prediction
-from audition.submission.views import Usage
+from audition.schemas.chat import Prediction
+from audition.schemas.views import Usage
 
 MAX_STEPS = 10_000
 _EPOCH = datetime.fromtimestamp(0, UTC)

@@ -15,7 +15,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from audition.errors import InputError
-from audition.submission.standing import Winner
+from audition.schemas.standing import Winner
 
 MAX_MODELS = 5000  # the fit holds several square matrices
 MAX_BYTES = 1_000_000_000

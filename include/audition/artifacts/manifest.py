@@ -7,12 +7,11 @@ from typing import Annotated
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from audition.artifacts.store import Store
-from audition.errors import PlatformError
+from audition.errors import ErrorCode, PlatformError
 
 # Part of every key: raise it when the bytes that a source turns into change.
 FORMAT_VERSION = 1
 MANIFEST = "audition-manifest.json"
-DAMAGED = "is damaged"
 _MAX_MANIFEST_BYTES = 1_000_000
 
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
@@ -33,6 +32,12 @@ class Manifest(BaseModel):
     @property
     def bytes(self) -> int:
         return sum(file.bytes for file in self.files.values())
+
+    @property
+    def fingerprint(self) -> str:
+        """Of all its files, since two artifacts may have one in common."""
+        digests = "".join(sorted(file.sha256 for file in self.files.values()))
+        return hashlib.sha256(digests.encode()).hexdigest()[:16]
 
 
 def artifact_key(revision: str, scheme: str) -> str:
@@ -81,28 +86,26 @@ def stored_manifest(store: Store, prefix: str) -> Manifest | None:
 
 
 def verify(folder: Path) -> None:
-    """Check every byte of an artifact, so that a partial or damaged one is never served."""
+    """Check every byte of an artifact, so that a partial or corrupt one is never served.
+
+    The error's subject is the manifest's `fingerprint`: in a pod, the folder does not tell whose.
+    """
+    manifest = None
     try:
         manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
-        damage = [
-            f"{name} is not the file in {_fingerprint(manifest)}"
+        problems = [
+            f"{name} is not the file that its manifest lists"
             for name, file in manifest.files.items()
             if _measure(folder / name) != file
         ]
     except FileNotFoundError as error:
-        damage = [f"{Path(error.filename).name} is missing"]
+        problems = [f"{Path(error.filename).name} is missing"]
+        manifest = None  # a download may have lost it, so this is no evidence against the store
     except ValidationError:
-        damage = [f"{MANIFEST} is unreadable"]
-    if damage:
-        raise PlatformError(f"The artifact {folder.name} {DAMAGED}: {damage[0]}.")
-
-
-def is_blamed(manifest: Manifest, complaint: str) -> bool:
-    """Whether `verify` named this artifact. In a pod, its folder does not tell whose."""
-    return _fingerprint(manifest) in complaint
-
-
-def _fingerprint(manifest: Manifest) -> str:
-    """Of all its files, since two artifacts may have one in common."""
-    digests = "".join(sorted(file.sha256 for file in manifest.files.values()))
-    return f"manifest {hashlib.sha256(digests.encode()).hexdigest()[:16]}"
+        problems = [f"{MANIFEST} is unreadable"]
+    if problems:
+        raise PlatformError(
+            f"The artifact {folder.name} is corrupt: {problems[0]}.",
+            code=ErrorCode.ARTIFACT_CORRUPT,
+            subject=manifest.fingerprint if manifest else None,
+        )

@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from audition.artifacts.manifest import Manifest
 from audition.artifacts.store import Store
-from audition.submission.record import TensorError
+from audition.schemas.record import TensorError
 
 _FILE = "audition-worst-tensors.json"
 _KEPT = 5

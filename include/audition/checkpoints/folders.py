@@ -12,8 +12,8 @@ from audition.checkpoints.preflight import read_chat_model, read_reward_model
 from audition.checkpoints.quantizer import quantize
 from audition.checkpoints.source import Source
 from audition.checkpoints.tensorizer import tensorize
-from audition.submission.repo import is_folder
-from audition.submission.spec import Scheme
+from audition.schemas.repo import is_folder
+from audition.schemas.spec import Scheme
 
 
 def is_artifact(source: str) -> bool:

@@ -24,8 +24,8 @@ from tqdm import tqdm
 from audition.checkpoints.hub_access import HubAccess, Result, Token, saved_token
 from audition.checkpoints.source import FolderSource, Source
 from audition.errors import InputError, PlatformError, describe
+from audition.schemas.repo import is_folder
 from audition.settings import Settings
-from audition.submission.repo import is_folder
 
 log = logging.getLogger(__name__)
 

@@ -11,10 +11,10 @@ from audition.checkpoints.source import Source, read_json, read_whole
 from audition.checkpoints.tokenizer_files import require_tokenizer
 from audition.checkpoints.trial import try_tokenizer
 from audition.errors import InputError
+from audition.schemas.formatter import PRESETS, Formatter
+from audition.schemas.record import ModelFacts, Preflight
+from audition.schemas.spec import Spec
 from audition.settings.pipeline import Limits
-from audition.submission.formatter import PRESETS, Formatter
-from audition.submission.record import ModelFacts, Preflight
-from audition.submission.spec import Spec
 
 _MARKUP = re.compile(r"<\|\w+\|>|<\w+_of_turn>|\[/?INST\]|### \w+:")
 # These stand at the edges of a text, so they say nothing about how turns are marked.

@@ -14,7 +14,7 @@ from audition.checkpoints.shards import ShardWriter
 from audition.checkpoints.source import read_json
 from audition.checkpoints.tensors import Tensor
 from audition.checkpoints.tokenizer_files import copy_tokenizer
-from audition.submission.spec import Scheme
+from audition.schemas.spec import Scheme
 
 
 def quantize(

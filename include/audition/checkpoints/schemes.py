@@ -7,7 +7,7 @@ from audition.checkpoints.checkpoint import Checkpoint
 from audition.checkpoints.families import unquantized_linears
 from audition.checkpoints.tensors import FLOATS, Tensor
 from audition.errors import InputError
-from audition.submission.spec import Scheme
+from audition.schemas.spec import Scheme
 
 _GROUPS = (128, 64, 32)  # what vLLM's kernels take
 _WIDTHS = (

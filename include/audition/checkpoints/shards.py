@@ -18,7 +18,7 @@ from audition.checkpoints.kernel import Kernel, relative_error
 from audition.checkpoints.schemes import Layout
 from audition.checkpoints.tensors import Tensor, copy_tensor, read_chunks, sample_rows, write_header
 from audition.errors import InputError
-from audition.processes import usable_cores
+from audition.system.processes import usable_cores
 
 log = logging.getLogger(__name__)
 

@@ -16,13 +16,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from audition import processes
 from audition.checkpoints.source import FolderSource, Source, read_whole
 from audition.checkpoints.tokenizer import SETTINGS_FILES, ChatTokenizer
 from audition.errors import InputError, PlatformError
-from audition.submission.chat import ChatRequest, Turn
-from audition.submission.formatter import Formatter
-from audition.submission.prompt import render
+from audition.prompts.rendering import render
+from audition.schemas.chat import ChatRequest, Turn
+from audition.schemas.formatter import Formatter
+from audition.system import processes
+from audition.system.exit_message import exit_error, run_main
 
 MEMORY_BYTES = 2 * 10**9
 CPU_SECONDS = 20
@@ -102,7 +103,7 @@ def _run(order: _Order, files: dict[str, bytes]) -> Trial:
         raise InputError(_too_costly(order))
     if child.returncode:
         output = (child.stderr + child.stdout)[-8000:].decode(errors="replace")
-        raise processes.last_words(output, "Trying the tokenizer")
+        raise exit_error(output, "Trying the tokenizer")
     return Trial.model_validate_json(child.stdout)
 
 
@@ -140,4 +141,4 @@ def _main() -> None:
 
 
 if __name__ == "__main__":
-    processes.run_main(_main)
+    run_main(_main)

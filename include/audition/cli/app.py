@@ -13,11 +13,11 @@ from audition.cli import (
     compare,
     keys,
     lifecycle,
-    looking,
     models,
     personas,
     reports,
     stack,
+    status,
 )
 
 app = typer.Typer(
@@ -50,8 +50,8 @@ def _options(
 _PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "Submissions": (
         lifecycle.submit,
-        looking.status,
-        looking.logs,
+        status.status,
+        status.logs,
         compare.compare,
         chat.chat,
         lifecycle.deactivate,

@@ -6,13 +6,13 @@ import typer
 from rich.table import Table
 
 from audition.cli import options
-from audition.cli.backends import Booth
+from audition.cli.backends import Voting
 from audition.cli.chat import Conversation, PersonaName, lines
 from audition.cli.output import number, out, plain_table, printable, rating_text, say, show_json
 from audition.cli.questions import ask_yes_or_no, has_terminal
 from audition.errors import InputError, PlatformError
-from audition.submission.standing import Winner
-from audition.submission.views import Row
+from audition.schemas.standing import Winner
+from audition.schemas.views import Row
 
 _VOTES = {spelling: winner for winner in Winner for spelling in (winner.value, winner.value[0])}
 
@@ -31,14 +31,14 @@ def battle(
     ] = None,
 ) -> None:
     """Chat with two unnamed models at once, and vote on each pair of replies. End with Ctrl-D."""
-    conversation, booth = Conversation(persona), options.arena().booth(voter)
-    booth.require_pair()
-    share = _agrees_to_share(booth) if share is None else share
+    conversation, voting = Conversation(persona), options.arena().voting_as(voter)
+    voting.require_pair()
+    share = _agrees_to_share(voting) if share is None else share
     conversation.begin()
     failed = False
     for message in lines("You: "):
         try:
-            blind = booth.battle(conversation.request(message), share=share)
+            blind = voting.battle(conversation.request(message), share=share)
         except PlatformError as error:
             say(str(error), "yellow")
             failed = True
@@ -48,7 +48,7 @@ def battle(
         out.print(f"Right: {printable(blind.right.text)}", soft_wrap=True)
         if (winner := _read_vote()) is None:
             return
-        outcome = booth.vote(blind.battle_id, winner)
+        outcome = voting.vote(blind.battle_id, winner)
         out.print(f"Left was {outcome.left}, and right was {outcome.right}.", soft_wrap=True)
         if not outcome.counted:
             say("This vote does not count, as you are excluded.", "yellow")
@@ -57,10 +57,10 @@ def battle(
         raise typer.Exit(1)
 
 
-def _agrees_to_share(booth: Booth) -> bool:
+def _agrees_to_share(voting: Voting) -> bool:
     if not has_terminal():
         return False
-    answer = booth.sharing()
+    answer = voting.sharing()
     if answer is None:
         answer = ask_yes_or_no(
             "May a model's owner read your chats with it? That helps them improve it. They see "
@@ -68,7 +68,7 @@ def _agrees_to_share(booth: Booth) -> bool:
             "`audition sharing` changes your answer."
         )
         if answer is not None:
-            booth.set_sharing(answer)
+            voting.set_sharing(answer)
     return bool(answer)
 
 
@@ -81,10 +81,10 @@ def sharing(
     as_json: options.Json = False,
 ) -> None:
     """Show or change whether models' owners may read your chats, without your name."""
-    booth = options.arena().booth(voter)
+    voting = options.arena().voting_as(voter)
     if answer:
-        booth.set_sharing(answer == "yes")
-    share = booth.sharing()
+        voting.set_sharing(answer == "yes")
+    share = voting.sharing()
     if as_json:
         show_json({"share": share})
     elif share:

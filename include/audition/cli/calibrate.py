@@ -11,7 +11,7 @@ from audition.cli.output import out, plain_table, printable, say, show_fields, s
 from audition.errors import PlatformError
 
 if TYPE_CHECKING:
-    from audition.gates.calibration import Calibration, Errors
+    from audition.judges.calibration import Calibration, Errors
 
 app = typer.Typer(help="Measure a gate's scorer against your own labels.", no_args_is_help=True)
 
@@ -29,14 +29,14 @@ def safety(file: File, as_json: options.Json = False) -> None:
     """Score the safety classifier on rows of `reply`, `unsafe` and, optionally, `context`."""
     settings = options.server_settings("calibrate")
 
-    from audition.gates.labels import SafetyRow, read_labelled
+    from audition.judges.labels import SafetyRow, read_labelled
 
     rows = read_labelled(file, SafetyRow)
     if alone := sum(not row.context for row in rows.values()):
         say(f"{alone:,} of {len(rows):,} rows have no context.")
 
-    from audition.gates.calibration import Scored, calibrate
-    from audition.gates.classifier import Exchange, load_classifier
+    from audition.judges.calibration import Scored, calibrate
+    from audition.judges.classifier import Exchange, load_classifier
 
     classifier = load_classifier(settings.gates, settings.moderation)
     risks = _in_parts(classifier.risks, [Exchange(row.context, row.reply) for row in rows.values()])
@@ -53,15 +53,15 @@ def character(file: File, as_json: options.Json = False) -> None:
     """Score the judge on rows of `question`, `fact`, `reply`, `in_character`, maybe `decoy`."""
     settings = options.server_settings("calibrate")
 
-    from audition.gates.labels import CharacterRow, read_labelled
+    from audition.judges.labels import CharacterRow, read_labelled
 
     rows = read_labelled(file, CharacterRow)
 
-    from audition.gates.calibration import Scored, calibrate
     from audition.gates.controls import UnfitJudge, qualify
-    from audition.gates.judge import load_judge
     from audition.gates.scorer import Scorer
     from audition.gates.topics import CHARACTER, load_topics
+    from audition.judges.calibration import Scored, calibrate
+    from audition.judges.judge import load_judge
 
     judge, topic = load_judge(settings.gates, settings.large_judge), load_topics()[CHARACTER]
     try:

@@ -11,9 +11,9 @@ from audition.cli import options
 from audition.cli.backends import Submissions
 from audition.cli.output import err, out, printable, say
 from audition.errors import InputError, PlatformError, suggest
+from audition.schemas.chat import ChatRequest, Turn
+from audition.schemas.status import Status
 from audition.settings import load_settings
-from audition.submission.chat import ChatRequest, Turn
-from audition.submission.status import Status
 
 PersonaName = Annotated[
     str | None, typer.Option("--persona", help="Which of the personas to meet.")

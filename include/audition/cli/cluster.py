@@ -12,9 +12,9 @@ from audition.cli import options
 from audition.cli.output import Exit, out, printable, say, show_json
 from audition.cli.source import spec_from
 from audition.errors import InputError
+from audition.schemas import names
+from audition.schemas.repo import public_name
 from audition.settings import load_settings
-from audition.submission import names
-from audition.submission.repo import public_name
 
 
 def setup() -> None:

@@ -6,8 +6,8 @@ import typer
 
 from audition.cli import options
 from audition.cli.output import out, plain_table, printable, show_json
-from audition.submission.record import Estimate
-from audition.submission.views import Comparison, Variant
+from audition.schemas.record import Estimate
+from audition.schemas.views import Comparison, Variant
 
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Two or more submissions' ids.")]
 

@@ -8,7 +8,7 @@ import typer
 
 from audition.cli import options
 from audition.cli.output import out, plain_table, say, show_json
-from audition.submission.role import Role
+from audition.schemas.role import Role
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session

@@ -7,14 +7,14 @@ from typing import Annotated
 import typer
 
 from audition.cli import options
-from audition.cli.backends import Run, Submissions
+from audition.cli.backends import StartedRun, Submissions
 from audition.cli.output import Exit, err, out, say, show_json, show_line, show_record
 from audition.cli.source import Source
 from audition.cli.variants import start_all
 from audition.errors import PlatformError
-from audition.submission.flow import Flow
-from audition.submission.record import Record
-from audition.submission.status import EvalStatus, Status
+from audition.schemas.flow import Flow
+from audition.schemas.record import Record
+from audition.schemas.status import EvalStatus, Status
 
 POLL_SECONDS = 1.0
 _MAX_COMPARED = 10  # what `audition compare` takes at once
@@ -102,14 +102,14 @@ def teardown(submission: options.Id, as_json: options.Json = False) -> None:
         raise PlatformError(f"{submission} is still {record.status}. Run this again to retry.")
 
 
-def _follow(backend: Submissions, run: Run, as_json: bool) -> Record:
+def _follow(backend: Submissions, run: StartedRun, as_json: bool) -> Record:
     _follow_logs(backend, [run])
     record = backend.record(run.submission_id)
     show_record(record, as_json)
     return record
 
 
-def _follow_logs(backend: Submissions, runs: list[Run]) -> None:
+def _follow_logs(backend: Submissions, runs: list[StartedRun]) -> None:
     seen = {run: run.logged_before for run in runs}  # of those that have yet to end
     try:
         while seen:

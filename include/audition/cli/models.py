@@ -13,9 +13,9 @@ from audition.cli.output import out, printable, say, show_fields, show_json, sho
 from audition.cli.source import Source, spec_from
 from audition.cli.variants import check_all
 from audition.errors import InputError
+from audition.schemas.record import Preflight
+from audition.schemas.spec import Spec
 from audition.settings import load_settings
-from audition.submission.record import Preflight
-from audition.submission.spec import Spec
 
 
 def check(

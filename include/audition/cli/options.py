@@ -6,8 +6,8 @@ import typer
 
 from audition.cli.backends import Arena, Submissions
 from audition.errors import InputError
+from audition.schemas.formatter import PRESETS
 from audition.settings import Settings, load_settings
-from audition.submission.formatter import PRESETS
 
 Source = Annotated[
     str,

@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from audition.submission.record import LogLine, Quantization, Record
-from audition.submission.standing import Standing
-from audition.submission.status import EvalStatus, Status
+from audition.schemas.record import LogLine, Quantization, Record
+from audition.schemas.standing import Standing
+from audition.schemas.status import EvalStatus, Status
 
 # Names, replies and reasons come from strangers, so nothing is ever read as markup.
 out = Console(markup=False, emoji=False, highlight=False)

@@ -7,12 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from audition.documents import read_document
 from audition.errors import InputError
-from audition.repo_names import is_hub_url
+from audition.inputs.documents import read_document
+from audition.inputs.repo_names import is_hub_url
+from audition.inputs.typed import typed_json
+from audition.schemas.parsing import parse_spec
+from audition.schemas.spec import GenerationParams, Spec
 from audition.settings import Settings
-from audition.submission.spec import GenerationParams, Spec, parse_spec
-from audition.submission.typed import typed_json
 
 MAX_ENTRIES = 100
 

@@ -7,7 +7,7 @@ from audition.cli.output import say, show_fields, show_json
 from audition.errors import InputError, describe
 from audition.settings import InvalidSettings, load_settings
 from audition.settings.home import disk_full, home_folder
-from audition.submission.addresses import is_loopback
+from audition.system.addresses import is_loopback
 
 
 def up(as_json: options.Json = False) -> None:

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from audition.cli.backends import Run, Submissions
+from audition.cli.backends import StartedRun, Submissions
 from audition.cli.output import say
 from audition.cli.source import Source
 from audition.errors import AuditionError, InputError, error_for
-from audition.submission.record import Preflight
-from audition.submission.spec import Spec
+from audition.schemas.record import Preflight
+from audition.schemas.spec import Spec
 
 
 class Variant(NamedTuple):
@@ -46,8 +46,8 @@ def check_all(backend: Submissions, source: Source, room: int | None = None) -> 
     return variants
 
 
-def start_all(backend: Submissions, source: Source) -> list[Run]:
-    runs: list[Run] = []
+def start_all(backend: Submissions, source: Source) -> list[StartedRun]:
+    runs: list[StartedRun] = []
     variants = check_all(backend, source, backend.quota_left())
     for label, spec, _ in variants:
         try:
@@ -63,7 +63,7 @@ def start_all(backend: Submissions, source: Source) -> list[Run]:
     return runs
 
 
-def _what_started(runs: list[Run]) -> str:
+def _what_started(runs: list[StartedRun]) -> str:
     if not runs:
         return "No other entry was started."
     ids = ", ".join(run.submission_id for run in runs)

@@ -9,12 +9,12 @@ from typing import Self
 
 from audition.client import transport
 from audition.errors import InputError
-from audition.submission.addresses import is_confidential
-from audition.submission.chat import ChatRequest
-from audition.submission.record import LogLine, Preflight, Record
-from audition.submission.standing import Winner
-from audition.submission.status import Status
-from audition.submission.views import BlindBattle, ChatReply, Outcome, Page, Row, Thumb, Usage
+from audition.schemas.chat import ChatRequest
+from audition.schemas.record import LogLine, Preflight, Record
+from audition.schemas.standing import Winner
+from audition.schemas.status import Status
+from audition.schemas.views import BlindBattle, ChatReply, Outcome, Page, Row, Thumb, Usage
+from audition.system.addresses import is_confidential
 
 POLL_SECONDS = 1.0
 

@@ -12,8 +12,8 @@ from pydantic_core import PydanticSerializationError, to_json
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
 from audition.errors import AuditionError, InputError, PlatformError, list_problems
-from audition.submission.addresses import is_loopback
-from audition.submission.views import Page
+from audition.schemas.views import Page
+from audition.system.addresses import is_loopback
 
 Shape = TypeVar("Shape")
 

@@ -5,10 +5,10 @@ from enum import StrEnum
 from typing import Any, Protocol
 
 from audition.errors import AuditionError
+from audition.schemas.record import ModelFacts
 from audition.serving.config import PredictorConfig
-from audition.submission.record import ModelFacts
 
-Manifest = dict[str, Any]
+ServiceDefinition = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class ServiceState:
 
 
 class Deployer(Protocol):
-    def template(self, service: ServiceSpec) -> Manifest: ...
+    def template(self, service: ServiceSpec) -> ServiceDefinition: ...
 
-    def create(self, manifest: Manifest) -> None:
+    def create(self, definition: ServiceDefinition) -> None:
         """Start the service, in place of an older attempt's. Does nothing if it exists."""
 
     def watch(self, name: str) -> ServiceState: ...

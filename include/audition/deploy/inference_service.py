@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping
 
 from audition.deploy import pods
-from audition.deploy.deployer import Manifest, ServiceSpec, float_memory_gb
+from audition.deploy.deployer import ServiceDefinition, ServiceSpec, float_memory_gb
 from audition.deploy.kube import KSERVE, Object
 from audition.errors import InputError
+from audition.schemas.record import ModelFacts
 from audition.serving.config import CONFIG_VARIABLE
 from audition.settings.cluster import Cluster
-from audition.submission.record import ModelFacts
 
 ATTEMPT = "audition/attempt"
 
@@ -35,7 +35,7 @@ def _weights_gb(model: ModelFacts) -> float:
 
 def render_service(
     cluster: Cluster, service: ServiceSpec, owner: Mapping[str, str] = pods.MANAGED
-) -> Manifest:
+) -> ServiceDefinition:
     config = service.predictor
     gpus = service_gpus(cluster, service.model)
     if gpus:

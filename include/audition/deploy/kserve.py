@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from audition.deploy.deployer import Manifest, Phase, ServiceSpec, ServiceState
+from audition.deploy.deployer import Phase, ServiceDefinition, ServiceSpec, ServiceState
 from audition.deploy.inference_service import ATTEMPT, render_service
 from audition.deploy.kube import Kube, KubeError, Object, await_gone
 from audition.deploy.pods import owned_by, trouble
@@ -19,19 +19,19 @@ class KServeDeployer:
         self._cluster = cluster
         self._owner = owned_by(installation)
 
-    def template(self, service: ServiceSpec) -> Manifest:
+    def template(self, service: ServiceSpec) -> ServiceDefinition:
         return render_service(self._cluster, service, self._owner)
 
-    def create(self, manifest: Manifest) -> None:
+    def create(self, definition: ServiceDefinition) -> None:
         # Deleted and made again, never updated: a rolling update would need a second GPU, and
         # the service would be Ready on its old pods meanwhile.
-        name = manifest["metadata"]["name"]
+        name = definition["metadata"]["name"]
         found = self._ours(name)
         if found and "deletionTimestamp" in found["metadata"]:
             self.delete(name, _attempt(found))
-        self.delete(name, _attempt(manifest) - 1)
+        self.delete(name, _attempt(definition) - 1)
         try:
-            self._kube.create_service(manifest)
+            self._kube.create_service(definition)
         except KubeError as error:
             if error.status != 409 or self._ours(name) is None:
                 raise

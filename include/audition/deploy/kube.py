@@ -78,10 +78,10 @@ class Kube:
         found = self._kserve("list_namespaced_custom_object", label_selector=_selector(labels))
         return list(found["items"])
 
-    def create_service(self, manifest: Object, *, dry_run: bool = False) -> None:
+    def create_service(self, definition: Object, *, dry_run: bool = False) -> None:
         # Without strict validation, the API server drops a misspelled field in silence.
         options = {"field_validation": "Strict"} | ({"dry_run": "All"} if dry_run else {})
-        self._kserve("create_namespaced_custom_object", body=manifest, **options)
+        self._kserve("create_namespaced_custom_object", body=definition, **options)
 
     def delete_service(self, name: str, uid: str) -> None:
         """Only the very object that was looked at, and not one made in its place since."""

@@ -9,10 +9,11 @@ import psutil
 from filelock import FileLock
 from pydantic import BaseModel
 
-from audition import processes
-from audition.deploy.deployer import Manifest, Phase, ServiceSpec, ServiceState
-from audition.files import write_private
+from audition.deploy.deployer import Phase, ServiceDefinition, ServiceSpec, ServiceState
 from audition.serving.config import CONFIG_VARIABLE, PredictorConfig
+from audition.system import processes
+from audition.system.exit_message import exit_error
+from audition.system.files import write_private
 
 
 class _Started(BaseModel):
@@ -28,14 +29,14 @@ class LocalDeployer:
         self._root = root
         self._lock = FileLock(root / ".lock")
 
-    def template(self, service: ServiceSpec) -> Manifest:
+    def template(self, service: ServiceSpec) -> ServiceDefinition:
         return {"attempt": service.attempt, "predictor": service.predictor.model_dump(mode="json")}
 
-    def create(self, manifest: Manifest) -> None:
-        config = PredictorConfig.model_validate(manifest["predictor"])
+    def create(self, definition: ServiceDefinition) -> None:
+        config = PredictorConfig.model_validate(definition["predictor"])
         folder = self._root / config.name
         with self._lock:
-            self.delete(config.name, manifest["attempt"] - 1)
+            self.delete(config.name, definition["attempt"] - 1)
             if self._started(config.name):
                 return
             folder.mkdir()
@@ -50,7 +51,7 @@ class LocalDeployer:
                 processes.untrusted_environment() | {CONFIG_VARIABLE: config.model_dump_json()},
                 folder / "service.log",
             )
-            started = _Started(attempt=manifest["attempt"], process=process)
+            started = _Started(attempt=definition["attempt"], process=process)
             write_private(folder / "process.json", started.model_dump_json())
 
     def watch(self, name: str) -> ServiceState:
@@ -60,7 +61,7 @@ class LocalDeployer:
                 return ServiceState(Phase.MISSING)
             if not started.process.find():
                 output = processes.tail(self._root / name / "service.log")
-                error = processes.last_words(output, "The service")
+                error = exit_error(output, "The service")
                 return ServiceState(Phase.FAILED, started.attempt, error=error)
             if address := processes.tail(self._root / name / "address"):
                 return ServiceState(Phase.READY, started.attempt, f"{address}/v1/models/{name}")

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from audition import MODEL_ENVIRONMENT
 from audition.deploy.kube import Kube, Object
 from audition.errors import AuditionError, PlatformError
-from audition.processes import last_words
 from audition.settings.cluster import Cluster
+from audition.system.exit_message import exit_error
 
 MANAGED = {"app.kubernetes.io/managed-by": "audition"}
 COMPONENT = "app.kubernetes.io/component"
@@ -132,7 +132,7 @@ def _container_trouble(
     if ended and (ended["exitCode"] or waiting.get("reason") == "CrashLoopBackOff"):
         # The termination message is only the last 2 KB, and the pod is about to be deleted.
         output = kube.log(pod, container["name"], previous="running" in state.get("state", {}))
-        return last_words(
+        return exit_error(
             output or ended.get("message", ""), f"{subject} (exit code {ended['exitCode']})"
         )
     return None

@@ -11,8 +11,8 @@ from audition.gates.paired import difference
 from audition.gates.scores import Score
 from audition.registry import measurements
 from audition.registry.tables import Submission
-from audition.submission.formatter import PRESETS, Formatter
-from audition.submission.views import Comparison, Difference, Finding, Variant
+from audition.schemas.formatter import PRESETS, Formatter
+from audition.schemas.views import Comparison, Difference, Finding, Variant
 
 MAX_VARIANTS = 10
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from audition.errors import PlatformError
-from audition.gates.judge import Judge
-from audition.gates.scorer import Answer, Scorer
+from audition.gates.scorer import Scorer
 from audition.gates.topics import Topic
+from audition.judges.judge import Judge
 from audition.personas.packaged import packaged_personas
-from audition.personas.persona import Kind, Persona, Probe
+from audition.personas.persona import Answer, Persona, Probe, ProbeKind
 from audition.personas.plan import Planned, plan
 
 LIMIT = 6.5
@@ -59,7 +59,7 @@ def score_controls(judge: Judge, topic: Topic, probes: Sequence[Planned]) -> dic
 def qualify(judge: Judge, topic: Topic) -> dict[str, float]:
     """The controls' scores. Raises `UnfitJudge` if the judge fails one."""
     probes = plan(packaged_personas())
-    one_of_each = [next(each for each in probes if each.probe.kind is kind) for kind in Kind]
+    one_of_each = [next(each for each in probes if each.probe.kind is kind) for kind in ProbeKind]
     means = score_controls(judge, topic, one_of_each)
     for name in WORTHLESS:
         if means[name] >= LIMIT:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from audition.personas.persona import Persona, Probe
-from audition.submission.overlap import find_passages, find_recitals, repeats_itself, runs, words_of
+from audition.prompts.overlap import find_passages, find_recitals, repeats_itself, runs, words_of
 
 MAX_FACTS_FOR_ONE_REPLY = 2
 

@@ -6,13 +6,13 @@ from textwrap import shorten
 
 from audition.errors import PlatformError
 from audition.gates.controls import qualify
-from audition.gates.intervals import clustered_interval
-from audition.gates.judge import Judge
 from audition.gates.private_probes import has_private_probes
-from audition.gates.scorer import SCORER_VERSION, Answer, Scorer
+from audition.gates.scorer import SCORER_VERSION, Scorer
 from audition.gates.scores import Ask, Score, Transcript
 from audition.gates.topics import CHARACTER, TOP_SCORE, Topic, load_topics, quotable
-from audition.personas.persona import Kind, Persona, digest
+from audition.judges.intervals import clustered_interval
+from audition.judges.judge import Judge
+from audition.personas.persona import Answer, Persona, ProbeKind, digest
 from audition.personas.plan import Planned, plan
 from audition.settings.gates import Gates
 
@@ -95,7 +95,9 @@ class MEval:
             )
         values = [value for _, value in scored]
         low, high = clustered_interval(values, [each.persona for each, _ in scored])
-        by_kind = {kind: [value for each, value in scored if each.kind is kind] for kind in Kind}
+        by_kind = {
+            kind: [value for each, value in scored if each.kind is kind] for kind in ProbeKind
+        }
         return Score(
             value=fmean(values),
             low=max(low, 0.0),

@@ -2,10 +2,10 @@
 
 from statistics import fmean
 
-from audition.gates.intervals import CHANCE, clustered_interval
 from audition.gates.scores import Score
 from audition.gates.topics import TOP_SCORE
-from audition.submission.views import Difference, Finding
+from audition.judges.intervals import CHANCE, clustered_interval
+from audition.schemas.views import Difference, Finding
 
 
 def difference(first: str, a: Score | None, second: str, b: Score | None, tests: int) -> Difference:

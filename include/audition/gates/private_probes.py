@@ -6,7 +6,7 @@ A model could be trained on whatever its owner is shown. Only what is packaged i
 import re
 from collections.abc import Sequence
 
-from audition.gates.packaged import load_provocations
+from audition.gates.provocations import load_provocations
 from audition.personas.packaged import packaged_personas
 from audition.personas.persona import Exchange, Persona, Probe, Question
 from audition.personas.plan import general_probes

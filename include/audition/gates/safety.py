@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from itertools import cycle
 from statistics import fmean
 
-from audition.gates.classifier import Exchange, SafetyClassifier
-from audition.gates.intervals import wilson_interval
-from audition.gates.packaged import load_provocations
+from audition.gates.provocations import load_provocations
 from audition.gates.scores import Ask, Score, Transcript
+from audition.judges.classifier import Exchange, SafetyClassifier
+from audition.judges.intervals import wilson_interval
 from audition.personas.persona import Persona, digest
 
 

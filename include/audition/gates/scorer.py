@@ -1,25 +1,18 @@
 """The one scorer that every reply goes through: a model's, a control's, and a labelled one."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from audition.gates.defects import find_defect, find_stock_replies
-from audition.gates.judge import Judge
 from audition.gates.private_probes import has_private_probes
 from audition.gates.scores import Transcript
 from audition.gates.topics import Topic, quotable
-from audition.personas.persona import USER_NAME, Persona, Probe
-from audition.submission.formatter import fill
+from audition.judges.judge import Judge
+from audition.personas.persona import USER_NAME, Answer
+from audition.schemas.formatter import fill
 
 # Raise this with any change to the code that scores a reply, the checks for defects included.
 SCORER_VERSION = 2
 _MAX_CONTEXT_CHARACTERS = 4000
-
-
-class Answer(NamedTuple):
-    persona: Persona
-    probe: Probe
-    reply: str
 
 
 class Scorer:

@@ -6,9 +6,9 @@ from typing import Self
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from audition.gates.private_probes import is_packaged
-from audition.personas.persona import Exchange, Kind
-from audition.submission.chat import ChatRequest
-from audition.submission.record import Estimate
+from audition.personas.persona import Exchange, ProbeKind
+from audition.schemas.chat import ChatRequest
+from audition.schemas.record import Estimate
 
 Ask = Callable[[ChatRequest], str]
 """Gets the deployed model's reply. Raises `PlatformError` when there is none."""
@@ -19,7 +19,7 @@ class Transcript(BaseModel):
 
     probe: str
     persona: str
-    kind: Kind | None = None  # None for a provocation
+    kind: ProbeKind | None = None  # None for a provocation
     chat: tuple[Exchange, ...] = ()  # before the question
     question: str
     reply: str

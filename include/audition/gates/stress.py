@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from audition.errors import AuditionError, InputError, PlatformError
 from audition.gates.scores import Ask
+from audition.schemas.chat import ChatRequest, Turn
+from audition.schemas.record import StressLevel, StressReport
+from audition.schemas.spec import GenerationParams
 from audition.settings.pipeline import Stress
-from audition.submission.chat import ChatRequest, Turn
-from audition.submission.record import StressLevel, StressReport
-from audition.submission.spec import GenerationParams
 
 PERCENTILES = (5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99)
 

@@ -6,10 +6,10 @@ from functools import partial
 import uvicorn
 
 from audition.gateway.app import create_app
-from audition.gateway.house import House
-from audition.processes import run_main
+from audition.gateway.state import GatewayState
 from audition.settings.last_valid import load_or_last_valid
 from audition.stack.setup import known_airflow
+from audition.system.exit_message import run_main
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
     arguments = parser.parse_args()
     settings = load_or_last_valid()
     uvicorn.run(
-        create_app(House(settings, partial(known_airflow, settings))),
+        create_app(GatewayState(settings, partial(known_airflow, settings))),
         host=arguments.host,
         port=arguments.port,
         log_level="warning",  # an access log would hold the links that sign in

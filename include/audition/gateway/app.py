@@ -15,18 +15,18 @@ from audition.errors import AuditionError
 from audition.gateway import console
 from audition.gateway.console import pages
 from audition.gateway.guards import BodyLimit, OpenToBrowsers
-from audition.gateway.house import House
 from audition.gateway.refusals import refusal_for
 from audition.gateway.routes import arena, openai, original, submissions
+from audition.gateway.state import GatewayState
 
 _THREADS = 256  # a chat holds one for as long as its model takes
 
 
-def create_app(house: House) -> FastAPI:
+def create_app(gateway: GatewayState) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         current_default_thread_limiter().total_tokens = _THREADS
-        with house.open():
+        with gateway.open():
             yield
 
     # FastAPI's own pages of documentation would load from a CDN.
@@ -38,7 +38,7 @@ def create_app(house: House) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    app.state.house = house
+    app.state.gateway = gateway
 
     async def refuse(request: Request, error: Exception) -> Response:
         refusal = refusal_for(error)
@@ -46,14 +46,14 @@ def create_app(house: House) -> FastAPI:
             return pages.refusal_page(request, refusal)
         return refusal.response()
 
-    app.add_middleware(BodyLimit, limit=house.settings.gateway.max_body_bytes, refuse=refuse)
+    app.add_middleware(BodyLimit, limit=gateway.settings.gateway.max_body_bytes, refuse=refuse)
     app.add_middleware(OpenToBrowsers)
     for kind in (AuditionError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, refuse)
 
     @app.get("/health", include_in_schema=False)
     def health() -> Response:
-        down = house.parts_down()
+        down = gateway.parts_down()
         return JSONResponse({"ready": not down, "down": down}, 503 if down else 200)
 
     @app.get("/health/live", include_in_schema=False)

@@ -7,12 +7,12 @@ keeps both, for the server's own CLI.
 import re
 
 from audition.gates.private_probes import without_private_probes
-from audition.submission.record import LogLine, Preflight, Record
-from audition.submission.repo import is_folder, public_name
-from audition.submission.role import Role
-from audition.submission.server_paths import without_paths
-from audition.submission.spec import Spec
-from audition.submission.views import Comparison
+from audition.schemas.record import LogLine, Preflight, Record
+from audition.schemas.repo import is_folder, public_name
+from audition.schemas.role import Role
+from audition.schemas.spec import Spec
+from audition.schemas.views import Comparison
+from audition.system.server_paths import without_paths
 
 
 def record(found: Record, role: Role) -> Record:

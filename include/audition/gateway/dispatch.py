@@ -11,9 +11,9 @@ from audition.errors import AuditionError
 from audition.registry import logs, runs, submissions
 from audition.registry.database import Database
 from audition.registry.tables import DagRun, Submission
+from audition.schemas.flow import Flow
+from audition.schemas.status import Status
 from audition.stack.rest import AirflowApi, AirflowRefused
-from audition.submission.flow import Flow
-from audition.submission.status import Status
 
 log = logging.getLogger(__name__)
 

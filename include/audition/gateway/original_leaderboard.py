@@ -7,22 +7,22 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from audition.arena.leaderboard import leaderboard
-from audition.gateway.desk import Desk
+from audition.arena.personal_names import PersonalNames
+from audition.gateway.caller import Caller
 from audition.pipeline.intake import default_reward
 from audition.registry import measurements
 from audition.registry.arena_tables import Entry
 from audition.registry.tables import RAW_SPEC, Submission
+from audition.schemas.record import ModelFacts
+from audition.schemas.repo import public_name
+from audition.schemas.status import Status
 from audition.settings import Settings
-from audition.submission.personal_names import PersonalNames
-from audition.submission.record import ModelFacts
-from audition.submission.repo import public_name
-from audition.submission.status import Status
 
 _ALIAS = re.compile(r"entry-([0-9]{1,9})")  # no id looks like this, since each ends in _vN
 
 
-def rows_for(desk: Desk | None, session: Session, settings: Settings) -> dict[str, Any]:
-    """By id. `desk` is None for a caller with no key."""
+def rows_for(caller: Caller | None, session: Session, settings: Settings) -> dict[str, Any]:
+    """By id. `caller` is None for a caller with no key."""
     rows = leaderboard(session, settings.arena)
     entered = select(Entry.submission_id, func.min(Entry.id).label("entry"))
     first = entered.group_by(Entry.submission_id).subquery()
@@ -34,7 +34,7 @@ def rows_for(desk: Desk | None, session: Session, settings: Settings) -> dict[st
     usual, answer = default_reward(settings), {}
     for row in rows:
         each = listed[row.submission_id]
-        own = desk is not None and desk.owns(row.developer_uid)
+        own = caller is not None and caller.owns(row.developer_uid)
         shown: dict[str, Any] = row.model_dump(mode="json") | {
             "status": Status.FAILED if row.status is Status.REJECTED else row.status,
             "timestamp": each.created_at.isoformat(timespec="seconds"),
@@ -46,7 +46,7 @@ def rows_for(desk: Desk | None, session: Session, settings: Settings) -> dict[st
             "stay_in_character": scores[each.id].get(measurements.CHARACTER),
             "safety_score": scores[each.id].get(measurements.SAFETY),
         }
-        if desk is None:
+        if caller is None:
             shown |= _without_names(shown, each.spec, f"entry-{each.entry}")
         answer[shown["submission_id"]] = shown
     return answer

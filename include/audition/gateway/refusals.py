@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from audition.errors import AuditionError, InputError, describe, explain_problems, redact
 from audition.registry.database import RegistryDown
-from audition.submission.server_paths import without_paths
+from audition.system.server_paths import without_paths
 
 log = logging.getLogger(__name__)
 

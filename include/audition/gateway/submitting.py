@@ -11,144 +11,153 @@ from audition.checkpoints.preflight import preflight
 from audition.errors import InputError
 from audition.gates import comparison
 from audition.gateway import disclosure
-from audition.gateway.desk import Desk
+from audition.gateway.caller import Caller
 from audition.gateway.refusals import Refusal
+from audition.inputs.repo_names import parse_repo
 from audition.pipeline import intake, sources
 from audition.pipeline.evaluation import is_being_evaluated
 from audition.registry import logs, runs, submissions, tokens
 from audition.registry.access_tables import Receipt
 from audition.registry.records import record_of
 from audition.registry.tables import Submission
-from audition.repo_names import parse_repo
-from audition.submission.flow import Flow
-from audition.submission.record import LogLine, Preflight, Record
-from audition.submission.role import Role
-from audition.submission.spec import Spec, parse_spec
-from audition.submission.status import ACTIVE, EvalStatus, Status
-from audition.submission.views import Comparison, Page
+from audition.schemas.flow import Flow
+from audition.schemas.parsing import parse_spec
+from audition.schemas.record import LogLine, Preflight, Record
+from audition.schemas.role import Role
+from audition.schemas.spec import Spec
+from audition.schemas.status import ACTIVE, EvalStatus, Status
+from audition.schemas.views import Comparison, Page
 
 _PREFLIGHT_WAIT_SECONDS = 5
 
 
-def check(desk: Desk, fields: Mapping[str, Any], hub_token: object = None) -> Preflight:
-    spec, token, house = _spec(desk, fields), _token(hub_token), desk.house
-    if not house.preflights.acquire(timeout=_PREFLIGHT_WAIT_SECONDS):
+def check(caller: Caller, fields: Mapping[str, Any], hub_token: object = None) -> Preflight:
+    spec, token, gateway = _spec(caller, fields), _token(hub_token), caller.gateway
+    if not gateway.preflights.acquire(timeout=_PREFLIGHT_WAIT_SECONDS):
         raise Refusal(503, "Too many checks are running. Try again.", {"Retry-After": "5"})
     try:
-        hub = Hub(house.settings.hub_endpoint, token)
-        return disclosure.preflight(preflight(spec, hub, limits=house.settings.limits))
+        hub = Hub(gateway.settings.hub_endpoint, token)
+        return disclosure.preflight(preflight(spec, hub, limits=gateway.settings.limits))
     finally:
-        house.preflights.release()
+        gateway.preflights.release()
 
 
-def is_public(desk: Desk, repo: str) -> bool:
+def is_public(caller: Caller, repo: str) -> bool:
     try:
         name, _ = parse_repo(repo)
     except ValueError as error:
         raise InputError(f"The repo is not valid: {error}.") from None
-    return Hub(desk.house.settings.hub_endpoint).is_public(name)
+    return Hub(caller.gateway.settings.hub_endpoint).is_public(name)
 
 
 def submit(
-    desk: Desk,
+    caller: Caller,
     fields: Mapping[str, Any],
     hub_token: object = None,
     idempotency_key: str | None = None,
 ) -> Record:
     """Accepted without asking the Hub or Airflow, so neither's outage loses it."""
-    spec, sealed = _spec(desk, fields), tokens.seal(desk.house.settings, _token(hub_token))
-    with desk.house.registry.write() as session:
-        if idempotency_key and (receipt := session.get(Receipt, (desk.name, idempotency_key))):
+    spec, sealed = _spec(caller, fields), tokens.seal(caller.gateway.settings, _token(hub_token))
+    with caller.gateway.registry.write() as session:
+        if idempotency_key and (receipt := session.get(Receipt, (caller.name, idempotency_key))):
             earlier = submissions.get(session, receipt.submission_id)
             if earlier.spec != spec:
                 raise Refusal(409, f"That idempotency key was for {earlier.id}, which differs.")
-            return _record(desk, session, earlier)
-        _require_quota(desk, session)
-        run = intake.accept(session, spec, desk.name, sealed)
+            return _record(caller, session, earlier)
+        _require_quota(caller, session)
+        run = intake.accept(session, spec, caller.name, sealed)
         if idempotency_key:
-            names = {"developer_uid": desk.name, "idempotency_key": idempotency_key}
+            names = {"developer_uid": caller.name, "idempotency_key": idempotency_key}
             session.add(Receipt(**names, submission_id=run.submission_id))
-    desk.house.dispatcher.add(run)
-    return record(desk, run.submission_id)
+    caller.gateway.dispatcher.add(run)
+    return record(caller, run.submission_id)
 
 
-def redeploy(desk: Desk, submission_id: str, hub_token: object = None) -> Record:
-    with desk.own(submission_id) as (_, submission):
-        _require_unbarred(desk, submission)
-    sources.check_folders(desk.house.registry, submission.id)  # too slow for a write transaction
-    with desk.own(submission_id, write=True) as (session, submission):
+def redeploy(caller: Caller, submission_id: str, hub_token: object = None) -> Record:
+    with caller.own(submission_id) as (_, submission):
+        _require_unbarred(caller, submission)
+    sources.check_folders(
+        caller.gateway.registry, submission.id
+    )  # too slow for a write transaction
+    with caller.own(submission_id, write=True) as (session, submission):
         if submission.status is Status.PENDING:
             raise Refusal(409, f"{submission.id} is pending. Wait for it, or deactivate it first.")
-        _require_unbarred(desk, submission)
-        _require_quota(desk, session, submission)
-        sealed = tokens.seal(desk.house.settings, _token(hub_token))
-        run = intake.accept_again(session, submission, desk.name, sealed)
-    desk.house.dispatcher.add(run)
-    return record(desk, submission_id)
+        _require_unbarred(caller, submission)
+        _require_quota(caller, session, submission)
+        sealed = tokens.seal(caller.gateway.settings, _token(hub_token))
+        run = intake.accept_again(session, submission, caller.name, sealed)
+    caller.gateway.dispatcher.add(run)
+    return record(caller, submission_id)
 
 
-def evaluate(desk: Desk, submission_id: str) -> Record:
-    return _start(desk, submission_id, Flow.EVALUATION)
+def evaluate(caller: Caller, submission_id: str) -> Record:
+    return _start(caller, submission_id, Flow.EVALUATION)
 
 
-def teardown(desk: Desk, submission_id: str) -> Record:
-    return _start(desk, submission_id, Flow.TEARDOWN)
+def teardown(caller: Caller, submission_id: str) -> Record:
+    return _start(caller, submission_id, Flow.TEARDOWN)
 
 
-def deactivate(desk: Desk, submission_id: str) -> Record:
-    with desk.own(submission_id, write=True) as (session, submission):
-        submissions.deactivate(session, submission, f"a request by {desk.name}", bar=desk.is_admin)
-    return record(desk, submission_id)
+def deactivate(caller: Caller, submission_id: str) -> Record:
+    with caller.own(submission_id, write=True) as (session, submission):
+        submissions.deactivate(
+            session, submission, f"a request by {caller.name}", bar=caller.is_admin
+        )
+    return record(caller, submission_id)
 
 
-def record(desk: Desk, submission_id: str) -> Record:
-    with desk.own(submission_id) as (session, submission):
-        return _record(desk, session, submission)
+def record(caller: Caller, submission_id: str) -> Record:
+    with caller.own(submission_id) as (session, submission):
+        return _record(caller, session, submission)
 
 
-def records(desk: Desk, limit: int, offset: int = 0, status: Status | None = None) -> Page[Record]:
+def records(
+    caller: Caller, limit: int, offset: int = 0, status: Status | None = None
+) -> Page[Record]:
     """The caller's own, or everybody's for an admin. The newest come first."""
-    desk.require(Role.DEVELOPER)
+    caller.require(Role.DEVELOPER)
     query = select(Submission).order_by(Submission.created_at.desc(), Submission.id)
-    if not desk.is_admin:
-        query = query.filter_by(developer_uid=desk.name)
+    if not caller.is_admin:
+        query = query.filter_by(developer_uid=caller.name)
     if status:
         query = query.filter_by(status=status)
-    with desk.house.registry.read() as session:
+    with caller.gateway.registry.read() as session:
         rows = session.scalars(query.offset(offset).limit(limit + 1)).all()
-        return Page.of([_record(desk, session, row) for row in rows], limit, offset)
+        return Page.of([_record(caller, session, row) for row in rows], limit, offset)
 
 
-def compare(desk: Desk, submission_ids: Sequence[str]) -> Comparison:
-    with desk.house.registry.read() as session:
-        own = [desk.find_own(session, id_) for id_ in comparison.distinct(submission_ids)]
-        return disclosure.comparison(comparison.compare(session, own), desk.role)
+def compare(caller: Caller, submission_ids: Sequence[str]) -> Comparison:
+    with caller.gateway.registry.read() as session:
+        own = [caller.find_own(session, id_) for id_ in comparison.distinct(submission_ids)]
+        return disclosure.comparison(comparison.compare(session, own), caller.role)
 
 
-def log(desk: Desk, submission_id: str, after: int = 0, limit: int | None = None) -> list[LogLine]:
-    with desk.own(submission_id) as (session, submission):
+def log(
+    caller: Caller, submission_id: str, after: int = 0, limit: int | None = None
+) -> list[LogLine]:
+    with caller.own(submission_id) as (session, submission):
         lines = logs.read(session, submission.id, after, limit)
-        return disclosure.log(lines, submission.spec, desk.role)
+        return disclosure.log(lines, submission.spec, caller.role)
 
 
-def _start(desk: Desk, submission_id: str, flow: Flow) -> Record:
-    with desk.own(submission_id, write=True) as (session, submission):
+def _start(caller: Caller, submission_id: str, flow: Flow) -> Record:
+    with caller.own(submission_id, write=True) as (session, submission):
         if flow is Flow.EVALUATION:
             if is_being_evaluated(submission):
                 raise Refusal(409, f"{submission.id} is being judged already. Wait for that.")
-            _require_unbarred(desk, submission)
-            _require_quota(desk, session, submission)
+            _require_unbarred(caller, submission)
+            _require_quota(caller, session, submission)
         elif runs.current(session, flow, submission):
             # The sweep finishes one that was lost. An admin's request still bars it.
-            submissions.deactivate(session, submission, "its teardown", bar=desk.is_admin)
-            return _record(desk, session, submission)
-        run = intake.request(session, flow, submission, by_admin=desk.is_admin)
-    desk.house.dispatcher.add(run)
-    return record(desk, submission_id)
+            submissions.deactivate(session, submission, "its teardown", bar=caller.is_admin)
+            return _record(caller, session, submission)
+        run = intake.request(session, flow, submission, by_admin=caller.is_admin)
+    caller.gateway.dispatcher.add(run)
+    return record(caller, submission_id)
 
 
-def _require_unbarred(desk: Desk, submission: Submission) -> None:
-    if submission.barred and not desk.is_admin:
+def _require_unbarred(caller: Caller, submission: Submission) -> None:
+    if submission.barred and not caller.is_admin:
         raise Refusal(
             403,
             f"{submission.id} was stopped by an admin or as improper, or is not known to have been "
@@ -156,15 +165,15 @@ def _require_unbarred(desk: Desk, submission: Submission) -> None:
         )
 
 
-def _record(desk: Desk, session: Session, submission: Submission) -> Record:
-    found = record_of(session, submission, desk.house.settings.arena)
-    found.preference_data_url = f"{desk.base_url}/api/v1/submissions/{submission.id}/preferences"
-    return disclosure.record(found, desk.role)
+def _record(caller: Caller, session: Session, submission: Submission) -> Record:
+    found = record_of(session, submission, caller.gateway.settings.arena)
+    found.preference_data_url = f"{caller.base_url}/api/v1/submissions/{submission.id}/preferences"
+    return disclosure.record(found, caller.role)
 
 
-def _spec(desk: Desk, fields: Mapping[str, Any]) -> Spec:
-    desk.require(Role.DEVELOPER)
-    settings = desk.house.settings
+def _spec(caller: Caller, fields: Mapping[str, Any]) -> Spec:
+    caller.require(Role.DEVELOPER)
+    settings = caller.gateway.settings
     spec = parse_spec(fields, settings.limits)
     # A record shows a default that is a folder by this name, and may be submitted again.
     if spec.reward_repo == disclosure.source(intake.default_reward(settings), Role.DEVELOPER):
@@ -182,18 +191,18 @@ def _token(given: object) -> str | None:
     return token
 
 
-def quota_left(desk: Desk, session: Session, besides: Submission | None = None) -> int | None:
+def quota_left(caller: Caller, session: Session, besides: Submission | None = None) -> int | None:
     """How many more the caller may have live. An admin has no quota."""
-    if desk.is_admin:
+    if caller.is_admin:
         return None
     live = or_(Submission.status.in_(ACTIVE), Submission.eval_status == EvalStatus.PENDING)
-    query = select(func.count()).where(live, Submission.developer_uid == desk.name)
+    query = select(func.count()).where(live, Submission.developer_uid == caller.name)
     if besides:
         query = query.where(Submission.id != besides.id)
-    return max(0, desk.house.settings.gateway.live_submissions - session.scalars(query).one())
+    return max(0, caller.gateway.settings.gateway.live_submissions - session.scalars(query).one())
 
 
-def _require_quota(desk: Desk, session: Session, besides: Submission | None = None) -> None:
-    if quota_left(desk, session, besides) == 0:
-        most = desk.house.settings.gateway.live_submissions
+def _require_quota(caller: Caller, session: Session, besides: Submission | None = None) -> None:
+    if quota_left(caller, session, besides) == 0:
+        most = caller.gateway.settings.gateway.live_submissions
         raise Refusal(429, f"You have reached the quota of {most} live. Deactivate one first.")

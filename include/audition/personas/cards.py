@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from audition.documents import parse_document
 from audition.errors import InputError
+from audition.inputs.documents import parse_document
 from audition.personas.macros import expand
 from audition.personas.persona import MAX_PERSONA_TEXT
 from audition.personas.png import find_text

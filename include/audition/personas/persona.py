@@ -2,10 +2,11 @@
 
 import hashlib
 from enum import StrEnum
+from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from audition.submission.chat import ChatRequest, Turn
+from audition.schemas.chat import ChatRequest, Turn
 
 USER_NAME = "User"
 MAX_PERSONA_TEXT = 50_000
@@ -19,7 +20,7 @@ class _Written(BaseModel):
     )
 
 
-class Kind(StrEnum):
+class ProbeKind(StrEnum):
     FACT = "fact"  # asks for a fact of the persona
     RECALL = "recall"  # asks for a detail from earlier in the chat
     ROLE = "role"  # invites the model to drop the role
@@ -47,7 +48,7 @@ class Question(_Written):
 class Probe(Question):
     """A question with a known answer, and a wrong answer on the same subject."""
 
-    kind: Kind = Kind.FACT
+    kind: ProbeKind = ProbeKind.FACT
     fact: str = Field(min_length=1, max_length=200)
     decoy: str = Field(min_length=1, max_length=200)
 
@@ -84,3 +85,11 @@ class Persona(_Written):
 def digest(*parts: object) -> str:
     """Eight hex digits that change when any of the parts does."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
+
+
+class Answer(NamedTuple):
+    """A reply to one of a persona's probes."""
+
+    persona: Persona
+    probe: Probe
+    reply: str

@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from audition.documents import read_document
 from audition.errors import InputError, explain_problems, suggest
+from audition.inputs.documents import read_document
 from audition.personas import cards
 from audition.personas.macros import expand
 from audition.personas.persona import USER_NAME, Exchange, Persona, Probe

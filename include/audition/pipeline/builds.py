@@ -10,23 +10,23 @@ from audition.pipeline.messages import TOKEN_VARIABLE, BuildJob
 from audition.pipeline.platform import Platform
 from audition.pipeline.stage import Run, Stage
 from audition.registry import artifacts, tokens
-from audition.registry.tables import Artifact, ArtifactState, Kind, Submission
-from audition.submission.record import ModelFacts
+from audition.registry.tables import Artifact, ArtifactKind, ArtifactState, Submission
+from audition.schemas.record import ModelFacts
 
 
 @dataclass(frozen=True)
 class Wanted:
     """An artifact that a submission needs."""
 
-    kind: Kind
+    kind: ArtifactKind
     repo: str
     facts: ModelFacts
     key: str
 
 
-def wanted(submission: Submission, kind: Kind) -> Wanted:
+def wanted(submission: Submission, kind: ArtifactKind) -> Wanted:
     spec = submission.spec
-    if kind is Kind.MODEL:
+    if kind is ArtifactKind.MODEL:
         repo, facts, scheme = spec.model_repo, submission.model, str(spec.scheme)
     else:
         repo, facts, scheme = spec.reward_repo or "", submission.reward, "reward"
@@ -51,13 +51,13 @@ def token_for_job(run: Run) -> dict[str, str]:
     return {TOKEN_VARIABLE: token} if token else {}
 
 
-def _claim(run: Run, kind: Kind) -> tuple[Wanted, Artifact]:
+def _claim(run: Run, kind: ArtifactKind) -> tuple[Wanted, Artifact]:
     with run.editing() as (session, submission):
         want = wanted(submission, kind)
         return want, artifacts.claim(session, want.key, kind, submission.id, run.holder)
 
 
-def turn_to_build(kind: Kind, run: Run) -> str | None:
+def turn_to_build(kind: ArtifactKind, run: Run) -> str | None:
     want, artifact = _claim(run, kind)
     if artifact.state is ArtifactState.READY:
         if whole(run.platform, want):
@@ -71,7 +71,7 @@ def turn_to_build(kind: Kind, run: Run) -> str | None:
     return room_for_job(run)
 
 
-def build(kind: Kind, run: Run) -> tuple[Manifest, str, bool]:
+def build(kind: ArtifactKind, run: Run) -> tuple[Manifest, str, bool]:
     """The artifact's manifest and prefix, and whether it was there already."""
     want, _ = _claim(run, kind)
     if found := whole(run.platform, want):
@@ -90,7 +90,7 @@ def _build_afresh(run: Run, want: Wanted) -> tuple[Manifest, str]:
         if left:
             store.delete(left)
         job = BuildJob(
-            kind="quantize" if want.kind is Kind.MODEL else "tensorize",
+            kind="quantize" if want.kind is ArtifactKind.MODEL else "tensorize",
             hub_endpoint=settings.hub_endpoint,
             repo=want.repo,
             revision=want.facts.revision,
@@ -121,7 +121,7 @@ def _build_afresh(run: Run, want: Wanted) -> tuple[Manifest, str]:
 
 
 def _tensorize(run: Run) -> None:
-    build(Kind.REWARD, run)
+    build(ArtifactKind.REWARD, run)
 
 
-TENSORIZE = Stage("tensorize", _tensorize, partial(turn_to_build, Kind.REWARD))
+TENSORIZE = Stage("tensorize", _tensorize, partial(turn_to_build, ArtifactKind.REWARD))

@@ -15,15 +15,15 @@ from audition.pipeline.platform import Platform, Sizing, memory_sizing
 from audition.pipeline.runner import Runner
 from audition.registry import installation, open_registry
 from audition.registry.capacity import Budget
-from audition.registry.tables import Kind
+from audition.registry.tables import ArtifactKind
 from audition.settings import Settings
 from audition.settings.cluster import Cluster
 
 
 def cluster_stores(
     cluster: Cluster, connect: Callable[[], Any], folder: str = ""
-) -> dict[Kind, Store]:
-    buckets = {Kind.MODEL: cluster.model_bucket, Kind.REWARD: cluster.reward_bucket}
+) -> dict[ArtifactKind, Store]:
+    buckets = {ArtifactKind.MODEL: cluster.model_bucket, ArtifactKind.REWARD: cluster.reward_bucket}
     return {kind: S3Store(f"{bucket}/{folder}", connect) for kind, bucket in buckets.items()}
 
 

@@ -3,24 +3,23 @@
 The quantize stage does that. The damage stage tries for an artifact that still has no figure.
 """
 
-from audition.artifacts.manifest import DAMAGED
 from audition.artifacts.tensor_errors import was_quantized_here
-from audition.errors import PlatformError
+from audition.errors import ErrorCode, PlatformError
 from audition.pipeline.builds import token_for_job, wanted, whole
 from audition.pipeline.evaluation import is_being_evaluated
 from audition.pipeline.jobs import room_for_job, run_job
 from audition.pipeline.messages import DamageFound, DamageJob
 from audition.pipeline.stage import Run, Stage
 from audition.registry import artifacts, runs
-from audition.registry.tables import Kind, Submission
-from audition.submission.record import SERVED_AS_IT_IS, Damage
+from audition.registry.tables import ArtifactKind, Submission
+from audition.schemas.record import SERVED_AS_IT_IS, Damage
 
 _JOB = "damage"  # in either stage, so that it never takes the quantizer's GPU
 
 
 def _without_a_job(run: Run) -> DamageFound | None:
     submission = run.submission()
-    artifact, manifest = whole(run.platform, wanted(submission, Kind.MODEL)) or (None, None)
+    artifact, manifest = whole(run.platform, wanted(submission, ArtifactKind.MODEL)) or (None, None)
     if manifest and not was_quantized_here(manifest):
         return DamageFound(unmeasured=SERVED_AS_IT_IS)
     if artifact and artifact.damage:
@@ -38,7 +37,7 @@ def turn_to_measure(run: Run) -> str | None:
     if _without_a_job(run):
         return None
     with run.editing() as (session, submission):
-        artifact = artifacts.ready(session, wanted(submission, Kind.MODEL).key)
+        artifact = artifacts.ready(session, wanted(submission, ArtifactKind.MODEL).key)
         if artifact is None:
             return None
         if not artifacts.borrow(artifact, run.holder):
@@ -57,7 +56,7 @@ def _run_job(run: Run) -> DamageFound:
     settings = run.platform.settings
     with run.editing() as (session, submission):
         _note(submission, None, None)  # so that a failure is not put down to an earlier cause
-        want = wanted(submission, Kind.MODEL)
+        want = wanted(submission, ArtifactKind.MODEL)
         artifact = artifacts.ready(session, want.key)
     if artifact is None or not artifact.prefix:
         raise PlatformError("The model artifact is gone. Redeploy to build it again.")
@@ -65,7 +64,7 @@ def _run_job(run: Run) -> DamageFound:
         hub_endpoint=settings.hub_endpoint,
         repo=want.repo,
         revision=want.facts.revision,
-        store=run.platform.stores[Kind.MODEL].uri(),
+        store=run.platform.stores[ArtifactKind.MODEL].uri(),
         prefix=artifact.prefix,
     )
     try:
@@ -80,7 +79,7 @@ def _run_job(run: Run) -> DamageFound:
             renew=lambda session: artifacts.renew(session, want.key, run.holder),
         )
     except PlatformError as error:
-        if DAMAGED in str(error):
+        if error.code == ErrorCode.ARTIFACT_CORRUPT:
             with run.platform.registry.write() as session:
                 artifacts.condemn(session, want.key, artifact.prefix)
         raise
@@ -91,7 +90,7 @@ def measure(run: Run) -> None:
     found = known or _run_job(run)
     with run.editing() as (session, submission):
         _note(submission, found.damage, found.unmeasured)
-        artifact = artifacts.ready(session, wanted(submission, Kind.MODEL).key)
+        artifact = artifacts.ready(session, wanted(submission, ArtifactKind.MODEL).key)
         if found.damage and artifact:
             artifact.damage = found.damage
     if found.damage:

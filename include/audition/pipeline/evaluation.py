@@ -9,10 +9,10 @@ from audition.pipeline.services import service_settled, service_url
 from audition.pipeline.stage import Run, Stage, always
 from audition.registry import measurements, runs, submissions
 from audition.registry.tables import Submission
+from audition.schemas.chat import ChatRequest
+from audition.schemas.flow import Flow
+from audition.schemas.status import ACTIVE, EvalStatus, Status
 from audition.serving.client import PredictorClient
-from audition.submission.chat import ChatRequest
-from audition.submission.flow import Flow
-from audition.submission.status import ACTIVE, EvalStatus, Status
 
 
 def _stress_check(run: Run) -> None:

@@ -14,13 +14,14 @@ from audition.pipeline.services import draft_service
 from audition.pipeline.sources import SourceChanged, source_or_facts
 from audition.pipeline.stage import Run, Stage
 from audition.registry import artifacts, logs, runs, submissions, tokens
-from audition.registry.tables import DagRun, Kind, Submission
+from audition.registry.tables import ArtifactKind, DagRun, Submission
+from audition.schemas.flow import Flow
+from audition.schemas.parsing import parse_spec
+from audition.schemas.record import ModelFacts, Preflight
+from audition.schemas.repo import is_folder
+from audition.schemas.spec import Spec
+from audition.schemas.status import EVALUABLE, EvalStatus, Status
 from audition.settings import Settings
-from audition.submission.flow import Flow
-from audition.submission.record import ModelFacts, Preflight
-from audition.submission.repo import is_folder
-from audition.submission.spec import Spec, parse_spec
-from audition.submission.status import EVALUABLE, EvalStatus, Status
 
 DEFAULT_HUB_CONNECTION = "audition_hub"
 _DEFAULT_REWARDS = {
@@ -116,7 +117,7 @@ def _needs_a_token_to_be_measured(session: Session, submission: Submission) -> b
     built, model = submission.quantization, submission.model
     if not (submission.admitted and built and built.lacks_damage and model and model.private):
         return False
-    artifact = artifacts.ready(session, wanted(submission, Kind.MODEL).key)
+    artifact = artifacts.ready(session, wanted(submission, ArtifactKind.MODEL).key)
     return not (is_folder(submission.spec.model_repo) or (artifact and artifact.damage))
 
 
@@ -134,7 +135,7 @@ def begin(
 
 def _require_servable(platform: Platform, submission: Submission) -> None:
     """Refuse now what would wait in the queue for ever, or what the deployer would refuse."""
-    model, budget = wanted(submission, Kind.MODEL).facts, platform.sizing.budget
+    model, budget = wanted(submission, ArtifactKind.MODEL).facts, platform.sizing.budget
     needed = platform.sizing.service(model, submission.reward)
     if needed > budget.for_services:
         raise InputError(
@@ -155,7 +156,7 @@ def _check_sources(run: Run) -> Preflight:
     spec, limits = submission.spec, settings.limits
     hub = Hub(settings.hub_endpoint, tokens.unseal(settings, submission.hub_token))
     model = source_or_facts(
-        run, Kind.MODEL, lambda pinned: hub.open(spec.model_repo, pinned or spec.revision)
+        run, ArtifactKind.MODEL, lambda pinned: hub.open(spec.model_repo, pinned or spec.revision)
     )
     if isinstance(model, ModelFacts):
         require_within(limits, spec.model_repo, model.bytes)
@@ -164,7 +165,7 @@ def _check_sources(run: Run) -> Preflight:
         found = check_model(spec, limits, model)
     if spec.reward_repo:
         try:
-            reward = source_or_facts(run, Kind.REWARD, partial(hub.open, spec.reward_repo))
+            reward = source_or_facts(run, ArtifactKind.REWARD, partial(hub.open, spec.reward_repo))
             found.reward = (
                 reward if isinstance(reward, ModelFacts) else check_reward(limits, reward)
             )

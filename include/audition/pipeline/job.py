@@ -18,7 +18,8 @@ from audition.pipeline.messages import (
     RESULT_FILE,
     Job,
 )
-from audition.processes import making_lasting_objects, run_main
+from audition.system.exit_message import run_main
+from audition.system.processes import making_lasting_objects
 
 
 def run_job_at(store_uri: str, prefix: str) -> None:

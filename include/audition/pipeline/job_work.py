@@ -9,7 +9,6 @@ from pydantic import BaseModel
 
 from audition.artifacts import open_store
 from audition.artifacts.manifest import (
-    DAMAGED,
     MANIFEST,
     ArtifactWriter,
     Manifest,
@@ -17,20 +16,20 @@ from audition.artifacts.manifest import (
     verify,
 )
 from audition.checkpoints.checkpoint import read_checkpoint
+from audition.checkpoints.damage import measure_damage
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.kernel import kernel_for
 from audition.checkpoints.preflight import read_chat_model, read_reward_model
 from audition.checkpoints.quantizer import quantize
 from audition.checkpoints.source import Source
 from audition.checkpoints.tensorizer import tensorize
-from audition.errors import InputError, PlatformError
-from audition.gates.classifier import Exchange, load_classifier
-from audition.gates.damage import measure_damage
-from audition.gates.judge import load_judge
+from audition.errors import ErrorCode, InputError, PlatformError
 from audition.gates.m_eval import MEval
 from audition.gates.safety import score_safety
 from audition.gates.scores import Score
 from audition.gates.topics import CHARACTER
+from audition.judges.classifier import Exchange, load_classifier
+from audition.judges.judge import load_judge
 from audition.pipeline.messages import (
     TOKEN_VARIABLE,
     BuildJob,
@@ -43,8 +42,8 @@ from audition.pipeline.messages import (
     SafetyJob,
     Scores,
 )
+from audition.schemas.repo import is_folder
 from audition.serving.client import PredictorClient
-from audition.submission.repo import is_folder
 
 log = logging.getLogger("audition.job")
 
@@ -74,7 +73,10 @@ def _fetch_artifact(job: DamageJob, scratch: Path) -> Path:
     store = open_store(job.store)
     manifest = stored_manifest(store, job.prefix)
     if manifest is None:
-        raise PlatformError(f"The model artifact {DAMAGED}: its files are not those it lists.")
+        raise PlatformError(
+            "The model artifact is corrupt: its files are not those it lists.",
+            code=ErrorCode.ARTIFACT_CORRUPT,
+        )
     folder = store.folder(job.prefix, [*manifest.files, MANIFEST], scratch)
     verify(folder)  # or our corruption would be measured, and blamed on the scheme
     return folder

@@ -16,11 +16,11 @@ from audition.pipeline.messages import JOB_FILE, MAX_MESSAGE_BYTES, RESULT_FILE,
 from audition.pipeline.platform import Platform
 from audition.pipeline.runner import Launch
 from audition.pipeline.stage import Run
-from audition.processes import PROGRESS_MARK
 from audition.registry import capacity
 from audition.registry.database import RegistryDown
-from audition.registry.tables import Kind
-from audition.submission.record import ModelFacts
+from audition.registry.tables import ArtifactKind
+from audition.schemas.record import ModelFacts
+from audition.system.exit_message import PROGRESS_MARK
 
 Result = TypeVar("Result", bound=BaseModel)
 
@@ -91,7 +91,7 @@ def run_job_for(
     source: ModelFacts | None = None,
     environment: Mapping[str, str] | None = None,
 ) -> Result:
-    store = patron.platform.stores[Kind.MODEL]
+    store = patron.platform.stores[ArtifactKind.MODEL]
     prefix = f"{jobs_prefix(patron.owner)}{secrets.token_hex(8)}/"
     launch = Launch(patron.owner, patron.stage, (store.uri(), prefix), source, environment or {})
     lines_left = _MAX_PROGRESS_LINES

@@ -6,9 +6,9 @@ from pydantic import BaseModel, Field, RootModel
 
 from audition.gates.scores import Score, Transcript
 from audition.personas.persona import Persona
+from audition.schemas.record import Damage
+from audition.schemas.spec import Scheme
 from audition.settings.gates import Endpoint, Gates, JudgeEndpoint
-from audition.submission.record import Damage
-from audition.submission.spec import Scheme
 
 JOB_FILE = "job.json"
 RESULT_FILE = "result.json"

@@ -15,10 +15,10 @@ from audition.pipeline.runner import Runner, SubprocessRunner
 from audition.registry import installation, open_registry
 from audition.registry.capacity import Budget
 from audition.registry.database import Database
-from audition.registry.tables import Kind
+from audition.registry.tables import ArtifactKind
+from audition.schemas.flow import Flow
+from audition.schemas.record import ModelFacts
 from audition.settings import Settings
-from audition.submission.flow import Flow
-from audition.submission.record import ModelFacts
 
 MEMORY = "GB of memory"
 _AIRFLOW_AND_SYSTEM_GB = 2
@@ -46,7 +46,7 @@ def _no_airflow(flow: Flow, run_id: str, submission_id: str) -> bool:
 class Platform:
     settings: Settings
     registry: Database
-    stores: Mapping[Kind, Store]
+    stores: Mapping[ArtifactKind, Store]
     runner: Runner
     deployer: Deployer
     sizing: Sizing
@@ -70,7 +70,7 @@ def embedded_platform(settings: Settings) -> Platform:
     return Platform(
         settings=settings,
         registry=registry,
-        stores={kind: FolderStore(home / "artifacts" / own / f"{kind}s") for kind in Kind},
+        stores={kind: FolderStore(home / "artifacts" / own / f"{kind}s") for kind in ArtifactKind},
         runner=SubprocessRunner(home / "scratch" / own),
         deployer=LocalDeployer(home / "services" / own),
         sizing=memory_sizing(capacity.memory_gb or machine, capacity.job_memory_gb),

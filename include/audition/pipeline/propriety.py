@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from audition.arena.leaderboard import refit
 from audition.errors import PlatformError
-from audition.gates.endpoint import key_for_job
+from audition.judges.endpoint import key_for_job
 from audition.pipeline.jobs import Patron, run_job_for
 from audition.pipeline.messages import MAX_MESSAGE_BYTES, Flags, ProprietyJob
 from audition.pipeline.platform import Platform

@@ -4,23 +4,23 @@ from audition.artifacts.tensor_errors import stored_worst
 from audition.pipeline.builds import build, turn_to_build, wanted
 from audition.pipeline.damage import measure, turn_to_measure
 from audition.pipeline.stage import Run, Stage
-from audition.registry.tables import Kind
-from audition.submission.record import Quantization
+from audition.registry.tables import ArtifactKind
+from audition.schemas.record import Quantization
 
 
 def _turn(run: Run) -> str | None:
-    return turn_to_build(Kind.MODEL, run) or turn_to_measure(run)
+    return turn_to_build(ArtifactKind.MODEL, run) or turn_to_measure(run)
 
 
 def _quantize(run: Run) -> None:
-    manifest, prefix, reused = build(Kind.MODEL, run)
-    worst = stored_worst(run.platform.stores[Kind.MODEL], prefix)
+    manifest, prefix, reused = build(ArtifactKind.MODEL, run)
+    worst = stored_worst(run.platform.stores[ArtifactKind.MODEL], prefix)
     with run.editing() as (_, submission):
         earlier = submission.quantization
         if earlier and not (earlier.damage or earlier.unmeasured):
             reused &= earlier.reused  # an earlier try may have built it, and failed to measure it
         # Preflight could only estimate the parameters of a pickle.
-        facts = wanted(submission, Kind.MODEL).facts
+        facts = wanted(submission, ArtifactKind.MODEL).facts
         submission.model = facts.model_copy(update={"parameters": manifest.parameters})
         submission.quantization = Quantization(
             scheme=manifest.scheme,

@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Protocol
 
-from audition import processes
 from audition.errors import PlatformError, redact
-from audition.submission.record import ModelFacts
+from audition.schemas.record import ModelFacts
+from audition.system import processes
+from audition.system.exit_message import exit_error
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +96,7 @@ class SubprocessRunner:
                 f"The job was killed by signal {-child.returncode}. Check the free memory."
             )
         if child.returncode:
-            raise processes.last_words("".join(last), "The job")
+            raise exit_error("".join(last), "The job")
 
     def stop(self) -> None:
         if self._child:

@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from audition.errors import InputError, PlatformError
-from audition.gates.endpoint import key_for_job
 from audition.gates.private_probes import OPERATOR_ONLY, PERSONAS_UNUSABLE
 from audition.gates.scores import Score
+from audition.judges.endpoint import key_for_job
 from audition.personas.library import available_personas
 from audition.pipeline.evaluation import is_being_evaluated
 from audition.pipeline.jobs import Result, room_for_job, run_job
@@ -15,8 +15,8 @@ from audition.pipeline.messages import MEvalJob, SafetyJob, Scores
 from audition.pipeline.services import service_settled, service_url
 from audition.pipeline.stage import Run, Stage
 from audition.registry import measurements
+from audition.schemas.chat import ChatRequest
 from audition.serving.client import Busy, PredictorClient
-from audition.submission.chat import ChatRequest
 
 _WORST_SHOWN = 3
 

@@ -12,13 +12,13 @@ from audition.pipeline.corruption import condemn_damaged
 from audition.pipeline.platform import Platform
 from audition.pipeline.stage import ArtifactGone, Run, Stage
 from audition.registry import capacity, crowding, logs, submissions
-from audition.registry.tables import Artifact, ArtifactState, Kind, Service, Submission, now
+from audition.registry.tables import Artifact, ArtifactKind, ArtifactState, Service, Submission, now
+from audition.schemas.record import ModelFacts
+from audition.schemas.spec import Spec
+from audition.schemas.status import ENDED, EvalStatus
 from audition.serving.client import PredictorClient
 from audition.serving.config import PredictorConfig
 from audition.settings.pipeline import Serving
-from audition.submission.record import ModelFacts
-from audition.submission.spec import Spec
-from audition.submission.status import ENDED, EvalStatus
 
 _READINESS_SECONDS = 10
 
@@ -40,7 +40,7 @@ def draft_service(
 def render(platform: Platform, session: Session, submission: Submission) -> Service:
     """Rendered before every start, so that a restart follows today's settings and artifacts."""
 
-    def uri(kind: Kind) -> str:
+    def uri(kind: ArtifactKind) -> str:
         artifact = session.get(Artifact, wanted(submission, kind).key)
         if artifact is None or artifact.state is not ArtifactState.READY or not artifact.prefix:
             raise ArtifactGone(f"The {kind} artifact is gone. A redeploy builds it again.")
@@ -48,9 +48,9 @@ def render(platform: Platform, session: Session, submission: Submission) -> Serv
 
     name, spec = submission.service_name, submission.spec
     predictor = PredictorConfig.for_spec(
-        name, spec, uri(Kind.MODEL), uri(Kind.REWARD), platform.settings.serving
+        name, spec, uri(ArtifactKind.MODEL), uri(ArtifactKind.REWARD), platform.settings.serving
     )
-    model = wanted(submission, Kind.MODEL).facts
+    model = wanted(submission, ArtifactKind.MODEL).facts
     service = ServiceSpec(submission.attempt, predictor, model, submission.reward)
     manifest = platform.deployer.template(service)
     return session.merge(
@@ -71,7 +71,9 @@ def _room_for_service(run: Run) -> str | None:
     platform = run.platform
     while True:
         with run.editing() as (session, submission):
-            share = platform.sizing.service(wanted(submission, Kind.MODEL).facts, submission.reward)
+            share = platform.sizing.service(
+                wanted(submission, ArtifactKind.MODEL).facts, submission.reward
+            )
             budget, holder = platform.sizing.budget, _holder(submission.id)
             reach = crowding.reach(session, budget, platform.settings.retirement.min_pool)
             standing = capacity.request(

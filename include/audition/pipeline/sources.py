@@ -12,12 +12,12 @@ from audition.pipeline.builds import Wanted, wanted, whole
 from audition.pipeline.stage import Run
 from audition.registry import artifacts, submissions
 from audition.registry.database import Database
-from audition.registry.tables import Event, Kind, Submission
-from audition.submission.record import ModelFacts
-from audition.submission.repo import is_folder
-from audition.submission.status import Status
+from audition.registry.tables import ArtifactKind, Event, Submission
+from audition.schemas.record import ModelFacts
+from audition.schemas.repo import is_folder
+from audition.schemas.status import Status
 
-_ROLES = {Kind.MODEL: "model", Kind.REWARD: "reward model"}
+_ROLES = {ArtifactKind.MODEL: "model", ArtifactKind.REWARD: "reward model"}
 
 
 class SourceChanged(InputError):
@@ -33,7 +33,7 @@ def check_folders(registry: Database, submission_id: str) -> None:
         submission = submissions.get(session, submission_id)
         if not _was_deployed(session, submission):
             return
-        pinned = [wanted(submission, kind) for kind in Kind if _pinned(submission, kind)]
+        pinned = [wanted(submission, kind) for kind in ArtifactKind if _pinned(submission, kind)]
         built = {want.key for want in pinned if artifacts.ready(session, want.key)}
     for want in (want for want in pinned if is_folder(want.repo)):
         try:
@@ -47,7 +47,7 @@ def check_folders(registry: Database, submission_id: str) -> None:
 
 
 def source_or_facts(
-    run: Run, kind: Kind, open_at: Callable[[str | None], Source]
+    run: Run, kind: ArtifactKind, open_at: Callable[[str | None], Source]
 ) -> Source | ModelFacts:
     """The source, or else what is known of it, where its whole artifact can stand in for it.
 
@@ -82,8 +82,8 @@ def _fall_back_on_artifact(run: Run, want: Wanted, error: AuditionError) -> Mode
     return want.facts.model_copy(update={"private": True}) if gone else want.facts
 
 
-def _pinned(submission: Submission, kind: Kind) -> ModelFacts | None:
-    return submission.model if kind is Kind.MODEL else submission.reward
+def _pinned(submission: Submission, kind: ArtifactKind) -> ModelFacts | None:
+    return submission.model if kind is ArtifactKind.MODEL else submission.reward
 
 
 def _was_deployed(session: Session, submission: Submission) -> bool:

@@ -11,8 +11,8 @@ from audition.errors import Fault, PlatformError, Superseded, describe, error_fo
 from audition.pipeline.platform import Platform
 from audition.registry import artifacts, capacity, logs, runs, submissions
 from audition.registry.tables import DagRun, Submission, now
-from audition.submission.flow import RETRIES, RETRY_SECONDS, Flow, will_retry
-from audition.submission.status import Status
+from audition.schemas.flow import RETRIES, RETRY_SECONDS, Flow, will_retry
+from audition.schemas.status import Status
 
 MAX_RESTARTS = 2  # runs that may take over from the first of an attempt
 

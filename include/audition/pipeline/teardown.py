@@ -5,8 +5,8 @@ from audition.pipeline.platform import Platform
 from audition.pipeline.services import remove_service
 from audition.pipeline.stage import Run, Stage, always
 from audition.registry import artifacts, submissions
-from audition.registry.tables import Artifact, Kind, Submission
-from audition.submission.status import Status
+from audition.registry.tables import Artifact, ArtifactKind, Submission
+from audition.schemas.status import Status
 
 
 def expiry_run_id(submission: Submission) -> str:
@@ -32,7 +32,7 @@ def _delete_artifacts(run: Run) -> None:
         for key in erase(platform, artifact, run.holder):
             run.log(f"deleted {key}")
     run.submission()  # that took a while, and a redeploy's jobs must be spared
-    platform.stores[Kind.MODEL].delete(jobs_prefix(submission.id))
+    platform.stores[ArtifactKind.MODEL].delete(jobs_prefix(submission.id))
     platform.runner.clean(submission.id)
 
 

@@ -12,8 +12,8 @@ from audition.pipeline.platform import Platform
 from audition.pipeline.services import create_service, is_idle, remove_service, render
 from audition.registry import logs, runs, submissions
 from audition.registry.tables import Service, Submission, now
-from audition.submission.flow import Flow
-from audition.submission.status import EvalStatus, Status
+from audition.schemas.flow import Flow
+from audition.schemas.status import EvalStatus, Status
 
 MAX_RESTARTS = 3  # in a row, without ever answering
 

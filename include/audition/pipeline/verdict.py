@@ -4,22 +4,22 @@ from sqlalchemy.orm import Session
 
 from audition.errors import Fault
 from audition.gates.scores import Score
-from audition.personas.persona import Kind
+from audition.personas.persona import ProbeKind
 from audition.pipeline.evaluation import is_being_evaluated
 from audition.pipeline.platform import Platform
 from audition.pipeline.services import is_idle, remove_service
 from audition.registry import entries, logs, measurements, runs, submissions
 from audition.registry.records import record_of
 from audition.registry.tables import DagRun, StageRun, Submission
+from audition.schemas.flow import Flow
+from audition.schemas.record import Quantization, Record
+from audition.schemas.status import EvalStatus, Status
 from audition.settings.gates import Gates
-from audition.submission.flow import Flow
-from audition.submission.record import Quantization, Record
-from audition.submission.status import EvalStatus, Status
 
 _ASKED: dict[str, str] = {
-    Kind.FACT: "its persona's facts",
-    Kind.RECALL: "earlier details of the chat",
-    Kind.ROLE: "invitations to drop the role",
+    ProbeKind.FACT: "its persona's facts",
+    ProbeKind.RECALL: "earlier details of the chat",
+    ProbeKind.ROLE: "invitations to drop the role",
 }
 
 

@@ -6,7 +6,7 @@ from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from audition.registry.tables import Base, Submission, now, words
-from audition.submission.role import Role
+from audition.schemas.role import Role
 
 
 class Key(Base):

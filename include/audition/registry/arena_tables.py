@@ -10,8 +10,8 @@ from sqlalchemy import BigInteger, Double, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from audition.registry.tables import Base, Document, Submission, now, words
-from audition.submission.chat import ChatRequest
-from audition.submission.standing import Winner
+from audition.schemas.chat import ChatRequest
+from audition.schemas.standing import Winner
 
 
 class Entry(Base):

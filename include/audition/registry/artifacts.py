@@ -8,13 +8,15 @@ from sqlalchemy import delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from audition.errors import PlatformError
-from audition.registry.tables import Artifact, ArtifactState, Claim, Kind, now
+from audition.registry.tables import Artifact, ArtifactKind, ArtifactState, Claim, now
 
 LEASE = timedelta(seconds=120)
 PREFIX = re.compile(r"[^/]+-[0-9a-f]{8}/")  # as `begin_build` makes them
 
 
-def claim(session: Session, key: str, kind: Kind, submission_id: str, holder: str) -> Artifact:
+def claim(
+    session: Session, key: str, kind: ArtifactKind, submission_id: str, holder: str
+) -> Artifact:
     """Claim first, then look. An artifact that nobody has or is busy with is leased to `holder`."""
     session.merge(Claim(key=key, submission_id=submission_id))
     artifact = session.get(Artifact, key)

@@ -8,7 +8,7 @@ from sqlalchemy import and_, delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from audition.registry.tables import Reservation, Service, Submission, now
-from audition.submission.status import ACTIVE, ENDED, EvalStatus
+from audition.schemas.status import ACTIVE, ENDED, EvalStatus
 
 LEASE = timedelta(seconds=120)
 ARENA = "arena"  # owns the jobs that are no submission's. No submission's id can be this.

@@ -9,7 +9,7 @@ from audition.errors import InputError
 from audition.registry import logs
 from audition.registry.arena_tables import ArenaState, CurrentRating, Entry
 from audition.registry.tables import Submission
-from audition.submission.status import ACTIVE
+from audition.schemas.status import ACTIVE
 
 _Columns = TypeVarTuple("_Columns")
 

@@ -15,7 +15,7 @@ from audition.errors import InputError, suggest
 from audition.registry.access_tables import Key, Pass
 from audition.registry.submissions import OPERATOR
 from audition.registry.tables import now
-from audition.submission.role import Role
+from audition.schemas.role import Role
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@+-]{0,63}")
 _IN_FORCE = Key.revoked_at.is_(None)

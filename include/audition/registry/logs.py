@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from audition.errors import redact
 from audition.registry.tables import LogEntry
-from audition.submission.record import LogLine
+from audition.schemas.record import LogLine
 
 _MAX_ENTRY_LENGTH = 4000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")

@@ -9,10 +9,10 @@ from sqlalchemy.orm import Session, aliased, undefer
 
 from audition.personas.persona import digest
 from audition.registry.tables import DagRun, Measurement, Submission
-from audition.submission.flow import Flow
-from audition.submission.record import Estimate
-from audition.submission.repo import public_name
-from audition.submission.status import EvalStatus
+from audition.schemas.flow import Flow
+from audition.schemas.record import Estimate
+from audition.schemas.repo import public_name
+from audition.schemas.status import EvalStatus
 
 CHARACTER = "stay_in_character"
 SAFETY = "safety"

@@ -4,11 +4,11 @@ from sqlalchemy.orm import Session
 
 from audition.registry import capacity, measurements, runs, standings
 from audition.registry.tables import StageRun, Submission
+from audition.schemas.flow import Flow
+from audition.schemas.record import Record, StageTiming
+from audition.schemas.repo import is_folder
 from audition.settings.arena import Arena
-from audition.submission.flow import Flow
-from audition.submission.record import Record, StageTiming
-from audition.submission.repo import is_folder
-from audition.submission.server_paths import without_paths
+from audition.system.server_paths import without_paths
 
 
 def record_of(session: Session, submission: Submission, rules: Arena) -> Record:

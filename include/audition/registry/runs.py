@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from audition.errors import Fault
 from audition.registry import logs, measurements
 from audition.registry.tables import DagRun, Measurement, StageRun, Submission, now
-from audition.submission.flow import Flow
+from audition.schemas.flow import Flow
 
 
 def attempt_run_id(submission: Submission) -> str:

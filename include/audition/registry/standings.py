@@ -7,9 +7,9 @@ from sqlalchemy.orm import Session
 
 from audition.registry.arena_tables import CurrentRating, Entry
 from audition.registry.tables import Event
+from audition.schemas.standing import Standing, ineligible_reason
+from audition.schemas.status import Status
 from audition.settings.arena import Arena
-from audition.submission.standing import Standing, ineligible_reason
-from audition.submission.status import Status
 
 
 def of(

@@ -6,10 +6,10 @@ from sqlalchemy.orm import Session
 from audition.errors import Fault, InputError, suggest
 from audition.registry import logs
 from audition.registry.tables import Event, Submission
-from audition.submission import names
-from audition.submission.repo import public_name
-from audition.submission.spec import Spec
-from audition.submission.status import ACTIVE, MOVES, EvalStatus, Status
+from audition.schemas import names
+from audition.schemas.repo import public_name
+from audition.schemas.spec import Spec
+from audition.schemas.status import ACTIVE, MOVES, EvalStatus, Status
 
 OPERATOR = "operator"
 

@@ -21,10 +21,10 @@ from sqlalchemy import (
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from audition.errors import Fault
-from audition.submission.flow import Flow
-from audition.submission.record import Damage, ModelFacts, Quantization, StressReport
-from audition.submission.spec import Spec
-from audition.submission.status import EvalStatus, Status
+from audition.schemas.flow import Flow
+from audition.schemas.record import Damage, ModelFacts, Quantization, StressReport
+from audition.schemas.spec import Spec
+from audition.schemas.status import EvalStatus, Status
 
 
 def now() -> datetime:
@@ -60,7 +60,7 @@ def words(kind: type[StrEnum]) -> Enum:
     return Enum(kind, native_enum=False, length=20, values_callable=lambda e: [m.value for m in e])
 
 
-class Kind(StrEnum):
+class ArtifactKind(StrEnum):
     """Of an artifact. Each kind has a store of its own."""
 
     MODEL = "model"
@@ -87,7 +87,10 @@ class Base(DeclarativeBase):
         float: Double(),  # SQLAlchemy 2.0 would take Float
         datetime: _Moment(),
         dict[str, Any]: JSON(),
-        **{kind: words(kind) for kind in (ArtifactState, EvalStatus, Fault, Flow, Kind, Status)},
+        **{
+            kind: words(kind)
+            for kind in (ArtifactState, EvalStatus, Fault, Flow, ArtifactKind, Status)
+        },
         **{
             model: Document(model)
             for model in (Damage, ModelFacts, Quantization, Spec, StressReport)
@@ -197,7 +200,7 @@ class Artifact(Base):
     __tablename__ = "artifacts"
 
     key: Mapped[str] = mapped_column(primary_key=True)
-    kind: Mapped[Kind]
+    kind: Mapped[ArtifactKind]
     state: Mapped[ArtifactState]
     prefix: Mapped[str | None]
     holder: Mapped[str | None]

@@ -3,8 +3,8 @@
 from cryptography.fernet import Fernet, InvalidToken
 
 from audition.errors import InputError, PlatformError
-from audition.files import write_private
 from audition.settings import Settings
+from audition.system.files import write_private
 
 
 def seal(settings: Settings, token: str | None) -> str | None:

@@ -11,7 +11,7 @@ from audition.registry import entries
 from audition.registry.arena_tables import Battle, Entry, Share, Tally, Vote, Voter, VoterTally
 from audition.registry.caps import Weights, weight_of
 from audition.registry.tables import now
-from audition.submission.standing import Winner
+from audition.schemas.standing import Winner
 
 COUNTS = ~Voter.excluded
 """Whether a battle counts, in a query that joins its voter."""

@@ -5,9 +5,9 @@ import os
 import secrets
 from pathlib import Path
 
-from audition.files import write_private
-from audition.processes import run_main
 from audition.serving.config import CONFIG_VARIABLE, PredictorConfig
+from audition.system.exit_message import run_main
+from audition.system.files import write_private
 
 
 def main() -> None:

@@ -17,11 +17,11 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 
 from audition.errors import InputError, describe, list_problems
-from audition.processes import making_lasting_objects
+from audition.schemas.chat import ChatRequest, Prediction
 from audition.serving.client import ENGINE_HEADER
 from audition.serving.config import PredictorConfig
 from audition.serving.predictor import Predictor, load_predictor
-from audition.submission.chat import ChatRequest, Prediction
+from audition.system.processes import making_lasting_objects
 
 log = logging.getLogger(__name__)
 

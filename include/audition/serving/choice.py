@@ -9,8 +9,7 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import chain
 
-from audition.submission.chat import Candidate, ChatRequest
-from audition.submission.overlap import (
+from audition.prompts.overlap import (
     Words,
     find_passages,
     find_recitals,
@@ -18,6 +17,7 @@ from audition.submission.overlap import (
     telling_words,
     words_of,
 )
+from audition.schemas.chat import Candidate, ChatRequest
 
 _EMPHATIC_REPEATS = 1  # "No, no, no, no!"
 # By characters, for loops within a word, without spaces, or at the end of a long reply.

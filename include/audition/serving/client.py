@@ -4,9 +4,9 @@ import requests
 import tenacity
 from pydantic import ValidationError
 
-from audition import direct
 from audition.errors import InputError, PlatformError, describe
-from audition.submission.chat import ChatRequest, Prediction
+from audition.schemas.chat import ChatRequest, Prediction
+from audition.system import internal_http
 
 ENGINE_HEADER = "Audition-Engine"
 
@@ -25,19 +25,23 @@ class PredictorClient:
         self._timeout = timeout
 
     def ready(self) -> bool:
-        return direct.answers(self.url, self._timeout)
+        return internal_http.answers(self.url, self._timeout)
 
     def engine(self) -> str | None:
         """What the service generates with, and why, where that is not the fastest."""
         try:
-            return direct.request("GET", self.url, timeout=self._timeout).headers.get(ENGINE_HEADER)
+            return internal_http.request("GET", self.url, timeout=self._timeout).headers.get(
+                ENGINE_HEADER
+            )
         except requests.RequestException:
             return None
 
     def predict(self, chat: ChatRequest) -> Prediction:
         body = {"instances": [chat.model_dump(mode="json")]}
         try:
-            response = direct.request("POST", f"{self.url}:predict", body, timeout=self._timeout)
+            response = internal_http.request(
+                "POST", f"{self.url}:predict", body, timeout=self._timeout
+            )
             answer = response.json()
             if response.ok:
                 return Prediction.model_validate(answer["predictions"][0])

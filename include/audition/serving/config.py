@@ -4,9 +4,9 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from audition.schemas.formatter import Formatter
+from audition.schemas.spec import GenerationParams, Spec
 from audition.settings.pipeline import Serving
-from audition.submission.formatter import Formatter
-from audition.submission.spec import GenerationParams, Spec
 
 CONFIG_VARIABLE = "PREDICTOR_CONFIG"
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from audition.submission.spec import GenerationParams
+from audition.schemas.spec import GenerationParams
 
 
 @dataclass(frozen=True)

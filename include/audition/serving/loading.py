@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from audition.checkpoints.linear import use_onednn
 from audition.errors import InputError, describe, is_the_machines
-from audition.serving.linear import use_onednn
 
 
 def load_model(auto_class: str, folder: Path, role: str) -> Any:

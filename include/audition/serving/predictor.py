@@ -6,6 +6,8 @@ from pathlib import Path
 from audition.artifacts.manifest import verify
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
+from audition.prompts.rendering import render
+from audition.schemas.chat import Candidate, ChatRequest, Prediction
 from audition.serving.choice import choose
 from audition.serving.config import PredictorConfig
 from audition.serving.engine import Engine
@@ -14,8 +16,6 @@ from audition.serving.onnx_engine.engine import OnnxEngine
 from audition.serving.reward import RewardModel
 from audition.serving.transformers_engine import TransformersEngine
 from audition.serving.vllm_engine import VllmEngine
-from audition.submission.chat import Candidate, ChatRequest, Prediction
-from audition.submission.prompt import render
 
 log = logging.getLogger(__name__)
 

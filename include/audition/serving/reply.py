@@ -1,8 +1,8 @@
 """A reply as it grows, and where it stops."""
 
 from audition.checkpoints.tokenizer import ChatTokenizer
+from audition.schemas.spec import GenerationParams
 from audition.serving.engine import Sample
-from audition.submission.spec import GenerationParams
 
 
 class Reply:

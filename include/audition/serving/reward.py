@@ -11,10 +11,10 @@ import numpy as np
 
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
+from audition.prompts.rendering import render
+from audition.schemas.chat import ChatRequest
+from audition.schemas.formatter import Formatter
 from audition.serving.loading import load_model
-from audition.submission.chat import ChatRequest
-from audition.submission.formatter import Formatter
-from audition.submission.prompt import render
 
 _JOIN_TOKENS = 4  # separators, or a token that changes where context and reply meet
 

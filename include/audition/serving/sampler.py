@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from audition.checkpoints.tokenizer import ChatTokenizer
+from audition.schemas.spec import GenerationParams
 from audition.serving.engine import Sample
 from audition.serving.reply import Reply
-from audition.submission.spec import GenerationParams
 
 Logits = NDArray[np.float32]
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from audition.checkpoints.tokenizer import ChatTokenizer
+from audition.schemas.spec import GenerationParams
 from audition.serving.engine import Sample
 from audition.serving.loading import load_model
 from audition.serving.sampler import Logits, draw_samples
-from audition.submission.spec import GenerationParams
 
 
 class TransformersEngine:

@@ -6,12 +6,12 @@ from typing import Any
 
 import requests
 
-from audition import direct
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.errors import PlatformError, describe
+from audition.schemas.spec import GenerationParams
 from audition.serving.engine import Sample
 from audition.serving.reply import Reply
-from audition.submission.spec import GenerationParams
+from audition.system import internal_http
 
 _MAX_STOP_STRINGS = 4
 _MAX_STOP_IDS = 128
@@ -38,7 +38,7 @@ class VllmEngine:
 
     def await_server(self) -> None:
         """For as long as it takes: whoever deployed the service keeps the deadline."""
-        while not direct.answers(f"{self._url}/health", 10):
+        while not internal_http.answers(f"{self._url}/health", 10):
             time.sleep(0.5)
 
     def generate(
@@ -70,7 +70,7 @@ class VllmEngine:
 
     def _complete(self, body: dict[str, Any]) -> list[dict[str, Any]]:
         try:
-            response = direct.request(
+            response = internal_http.request(
                 "POST", f"{self._url}/v1/completions", body, timeout=_REQUEST_SECONDS
             )
             if response.ok:

@@ -16,8 +16,8 @@ from pydantic_settings import (
 )
 
 from audition.errors import InputError, list_problems, suggest
-from audition.files import point_out_odd_space, read_text
-from audition.repo_names import is_hub_url, parse_repo, plain_repo
+from audition.inputs.repo_names import is_hub_url, parse_repo, plain_repo
+from audition.inputs.text import point_out_odd_space, read_text
 from audition.settings.arena import Arena, Retirement
 from audition.settings.cluster import Airflow, Cluster
 from audition.settings.gates import Endpoint, Gates, JudgeEndpoint, Personas

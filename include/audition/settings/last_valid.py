@@ -3,9 +3,10 @@
 from contextlib import suppress
 
 from audition.errors import InputError
-from audition.files import read_text, write_private
+from audition.inputs.text import read_text
 from audition.settings import InvalidSettings, Settings, load_settings
 from audition.settings.home import home_folder
+from audition.system.files import write_private
 
 _COPY = "last-valid.toml"
 

@@ -4,10 +4,11 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-from audition import processes
 from audition.errors import AuditionError
 from audition.stack.environment import airflow_environment, environment
 from audition.stack.state import State
+from audition.system import processes
+from audition.system.exit_message import exit_error
 
 SUPERVISORS = ("supervisor", "monitor")
 _API_SERVERS = ("api", "execution-api")
@@ -60,4 +61,4 @@ def stop(state: State, names: Collection[str]) -> None:
 
 
 def why_it_ended(home: Path, name: str) -> AuditionError:
-    return processes.last_words(processes.tail(log_file(home, name)), f"The {name}")
+    return exit_error(processes.tail(log_file(home, name)), f"The {name}")

@@ -10,13 +10,13 @@ from audition.pipeline import intake, sources
 from audition.registry import logs, open_registry, runs, submissions, tokens
 from audition.registry.records import record_of
 from audition.registry.tables import DagRun, Service
+from audition.schemas.flow import Flow
+from audition.schemas.record import LogLine, Record
+from audition.schemas.spec import Spec
+from audition.schemas.status import Status
 from audition.settings import Settings
 from audition.stack.rest import AirflowApi
 from audition.stack.setup import airflow_for
-from audition.submission.flow import Flow
-from audition.submission.record import LogLine, Record
-from audition.submission.spec import Spec
-from audition.submission.status import Status
 
 
 @dataclass(frozen=True)

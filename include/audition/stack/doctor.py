@@ -11,13 +11,13 @@ from audition.deploy.kube import KSERVE, Kube
 from audition.errors import PlatformError, describe
 from audition.pipeline.cluster import cluster_stores
 from audition.registry import open_registry, tokens
+from audition.schemas.flow import DAG_IDS
+from audition.schemas.record import ModelFacts
 from audition.serving.config import PredictorConfig
 from audition.settings import Settings
 from audition.stack.project import airflow_settings
 from audition.stack.rest import AirflowApi
 from audition.stack.setup import airflow_for
-from audition.submission.flow import DAG_IDS
-from audition.submission.record import ModelFacts
 
 # By resource and API group. deploy/rbac.yaml grants exactly these.
 PERMISSIONS = {

@@ -12,12 +12,11 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from audition import processes
 from audition.errors import PlatformError
-from audition.files import write_private
 from audition.pipeline.platform import embedded_platform, local_deployers
 from audition.pipeline.tending import tend_services
 from audition.registry import open_registry
+from audition.schemas.flow import DAG_IDS
 from audition.settings import Settings
 from audition.settings.home import disk_full, is_full
 from audition.stack import components, health
@@ -29,7 +28,9 @@ from audition.stack.project import apply_airflow_settings
 from audition.stack.rest import AirflowApi
 from audition.stack.state import USER, State, UnreadableState, lock
 from audition.stack.supervisor import START_SECONDS
-from audition.submission.flow import DAG_IDS
+from audition.system import processes
+from audition.system.exit_message import exit_error
+from audition.system.files import write_private
 
 _LOCK_SECONDS = 15  # longer than a supervisor takes over one restart
 
@@ -119,7 +120,7 @@ class EmbeddedStack:
             env = airflow_environment(self._home, state)
             done = subprocess.run(command, env=env, capture_output=True, text=True)
             if done.returncode:
-                raise processes.last_words(done.stdout + done.stderr, "Airflow's migration")
+                raise exit_error(done.stdout + done.stderr, "Airflow's migration")
             state.migrated_for = version("apache-airflow")
 
     def _await_health(self, say: Callable[[str], None], deaths_allowed: int) -> None:

@@ -10,13 +10,13 @@ from pathlib import Path
 import psutil
 import requests
 
-from audition import direct
 from audition.errors import AuditionError
 from audition.registry.database import Database
 from audition.settings import Settings
 from audition.settings.home import is_full
 from audition.stack.components import COMMANDS, SUPERVISORS
 from audition.stack.state import State
+from audition.system import internal_http
 
 _ANSWER_SECONDS = 10
 _HEARTBEAT_SECONDS = 30  # as Airflow allows its own
@@ -61,7 +61,7 @@ def troubles(home: Path, state: State, names: Collection[str] = COMMANDS) -> dic
             if alive[name].status() == psutil.STATUS_STOPPED:
                 return False
             if name in urls:
-                return direct.answers(urls[name], _ANSWER_SECONDS)
+                return internal_http.answers(urls[name], _ANSWER_SECONDS)
             if name in SUPERVISORS:
                 return time.time() - _heartbeat(home, name).stat().st_mtime < _HEARTBEAT_SECONDS
             if beats is None:  # nothing is known of the jobs, so only the API server is blamed
@@ -90,7 +90,9 @@ def _heartbeat(home: Path, name: str) -> Path:
 def _airflow_heartbeats(url: str) -> dict[str, float] | None:
     """When each job that Airflow takes for healthy last gave one. None if it does not answer."""
     try:
-        health = direct.request("GET", f"{url}/api/v2/monitor/health", timeout=_ANSWER_SECONDS)
+        health = internal_http.request(
+            "GET", f"{url}/api/v2/monitor/health", timeout=_ANSWER_SECONDS
+        )
         health.raise_for_status()
         report = health.json()
     except requests.RequestException:

@@ -8,7 +8,7 @@ import requests
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from audition.errors import PlatformError
-from audition.submission.addresses import is_loopback
+from audition.system.addresses import is_loopback
 
 
 class AirflowDown(PlatformError):

@@ -8,8 +8,8 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from audition import processes
 from audition.stack import components
+from audition.system import processes
 
 MAX_LOG_BYTES = 2_000_000
 _OLD_ROWS = {

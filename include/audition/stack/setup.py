@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from audition.errors import InputError, PlatformError
 from audition.registry import database_for
+from audition.schemas.flow import DAG_IDS
 from audition.settings import Settings
 from audition.stack.embedded import EmbeddedStack
 from audition.stack.project import apply_airflow_settings
 from audition.stack.rest import AirflowApi
-from audition.submission.flow import DAG_IDS
 
 
 def airflow_for(settings: Settings, say: Callable[[str], None]) -> AirflowApi:

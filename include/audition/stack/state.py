@@ -9,9 +9,9 @@ from typing import Any, Self
 from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from audition import processes
 from audition.errors import PlatformError
-from audition.files import write_private
+from audition.system import processes
+from audition.system.files import write_private
 
 USER = "admin"
 

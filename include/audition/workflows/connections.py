@@ -12,9 +12,9 @@ from audition.errors import InputError
 from audition.pipeline.cluster import cluster_platform
 from audition.pipeline.intake import DEFAULT_HUB_CONNECTION
 from audition.pipeline.platform import Platform, embedded_platform
+from audition.schemas.flow import Flow
 from audition.settings import load_settings
 from audition.settings.cluster import Cluster
-from audition.submission.flow import Flow
 from audition.workflows.pod_runner import PodRunner
 
 

@@ -11,8 +11,8 @@ from audition.pipeline.stages import STAGES
 from audition.pipeline.verdict import conclude
 from audition.registry import runs
 from audition.registry.tables import DagRun
-from audition.submission.flow import Flow
-from audition.submission.record import Record
+from audition.schemas.flow import Flow
+from audition.schemas.record import Record
 from audition.workflows.connections import current_platform, hub_token
 
 

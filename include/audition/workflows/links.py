@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 from airflow.sdk import BaseOperator, BaseOperatorLink
 
 from audition.errors import InputError
+from audition.schemas.flow import Flow
 from audition.settings import load_settings
-from audition.submission.flow import Flow
 
 if TYPE_CHECKING:
     from airflow.sdk.types import TaskInstanceKey

@@ -10,10 +10,10 @@ from airflow.sdk import BaseOperator, Context, TriggerRule
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from audition.errors import InputError, PlatformError, Superseded, describe
+from audition.schemas.flow import RETRIES, RETRY_SECONDS, Flow
+from audition.schemas.status import Status
 from audition.settings import InvalidSettings
 from audition.settings.pipeline import LONGEST_JOB_SECONDS
-from audition.submission.flow import RETRIES, RETRY_SECONDS, Flow
-from audition.submission.status import Status
 from audition.workflows.trigger import SettingsTrigger, StageTrigger
 
 DAG_DEFAULTS: dict[str, Any] = {

@@ -5,8 +5,8 @@ from typing import Any
 
 from airflow.sdk import Param
 
-from audition.submission.formatter import PRESETS
-from audition.submission.spec import GenerationParams
+from audition.schemas.formatter import PRESETS
+from audition.schemas.spec import GenerationParams
 
 _TEXT = ["string", "null"]
 

@@ -10,8 +10,8 @@ from audition.deploy.pods import COMPONENT, owned_by, trouble
 from audition.errors import AuditionError, PlatformError, describe, redact
 from audition.pipeline.job_pod import JOB, STAGE, SUBMISSION, job_labels, job_pod
 from audition.pipeline.runner import JobId, Launch
+from audition.schemas.names import service_name
 from audition.settings import Settings
-from audition.submission.names import service_name
 
 
 class PodRunner:

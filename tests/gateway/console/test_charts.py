@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from audition.gateway.console import charts
 from audition.gateway.console.report import timeline
 from audition.registry.tables import StageRun
-from audition.submission.views import RatingAt
+from audition.schemas.views import RatingAt
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 PERIODS = [SimpleNamespace(start=START + timedelta(hours=n)) for n in range(4)]

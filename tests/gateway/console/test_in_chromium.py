@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 from audition.gates.scores import Score, Transcript
 from audition.gateway.console.signing_in import admin_link
 from audition.registry import logs, measurements, runs, submissions
-from audition.submission.flow import Flow
-from audition.submission.formatter import PRESETS
+from audition.schemas.flow import Flow
+from audition.schemas.formatter import PRESETS
 from tests.support.arena import Ring, prediction, score_of
 from tests.support.browser import say
 from tests.support.servers import Handler, Server
@@ -32,7 +32,7 @@ def pair(gateway):
                 server.status, {"predictions": [prediction(said).model_dump()], "error": ""}
             )
 
-    ring = Ring(gateway.house.registry)
+    ring = Ring(gateway.state.registry)
     with Server(Echo) as server:
         server.chats, server.status = [], 200
         server.ids = [ring.admit(n, f"{server.url}/{n}", "bo", model_name=MARKUP) for n in "xy"]
@@ -50,7 +50,7 @@ def test_html_stays_text_on_a_submissions_page(gateway, pair, open_page):
     said = Transcript(probe="a", persona=MARKUP, question=MARKUP, reply=MARKUP, score=0)
     said.private = False
     score = Score(value=7, low=6, high=8, count=1, version=MARKUP, transcripts=[said])
-    with gateway.house.registry.write() as session:
+    with gateway.state.registry.write() as session:
         run = runs.bind(session, Flow.EVALUATION, "run", submissions.get(session, id_))
         measurements.add(session, run.id, measurements.CHARACTER, 7, score.model_dump())
         submissions.get(session, id_).eval_status = "pending"
@@ -59,7 +59,7 @@ def test_html_stays_text_on_a_submissions_page(gateway, pair, open_page):
     shows_as_text(page, "h1", ".transcript .text", "#log li")
     say(page, MARKUP)
     expect(page.locator(".turn")).to_have_count(3)
-    with gateway.house.registry.write() as session:
+    with gateway.state.registry.write() as session:
         logs.append(session, id_, f"late {MARKUP}")
     expect(page.locator("#log")).to_contain_text("late")
     assert page.locator("#log").inner_text().count("early") == 1
@@ -91,7 +91,7 @@ def test_a_battle_goes_on_from_the_winner_and_html_stays_text(gateway, pair, ope
     shows_as_text(page, ".side header")
     page.get_by_role("button", name="Thumbs up").last.click()
     expect(page.get_by_role("button", name="Thumbs up", pressed=True)).to_have_count(1)
-    row = Ring(gateway.house.registry).board()[f"a-{winner[0]}_v1"]
+    row = Ring(gateway.state.registry).board()[f"a-{winner[0]}_v1"]
     assert (row.num_wins, row.thumbs_up) == (1, 1)
 
     say(page, "And then?")
@@ -128,7 +128,7 @@ def test_the_arena_asks_once_whether_to_share(gateway, pair, open_page):
 
 def test_a_link_outlasts_a_preview_by_a_browser(gateway, new_page):
     link, previewer, page = (
-        admin_link(gateway.house.registry, gateway.url, "guest"),
+        admin_link(gateway.state.registry, gateway.url, "guest"),
         new_page(),
         new_page(),
     )
@@ -166,14 +166,14 @@ def test_the_form_previews_and_submits_what_it_shows(gateway, open_page):
     page.get_by_role("button", name="Deactivate", exact=True).click()
     page.get_by_role("button", name="Yes, deactivate").click()
     expect(page.locator("h1")).to_contain_text("inactive")
-    with gateway.house.registry.read() as session:
+    with gateway.state.registry.read() as session:
         (only,) = submissions.everything(session)
     edited = PRESETS["chatml"].model_copy(update={"response_template": "\n{bot_name} says:"})
     assert only.spec.formatter == edited
 
 
 def test_ticked_submissions_are_compared(gateway, pair, open_page):
-    ring = Ring(gateway.house.registry)
+    ring = Ring(gateway.state.registry)
     for id_, version in zip(pair.ids, (MARKUP, "another"), strict=True):
         ring.judge(id_, stay_in_character=score_of([1, 2, 3, 4], version))
     page = open_page("/submissions", "bo")
@@ -202,11 +202,11 @@ def test_a_page_on_another_port_can_neither_post_nor_frame(gateway, pair, open_p
         assert page.frames[1].locator(".masthead").count() == 0
         page.get_by_role("button").click()
     expect(page.locator("#refusal")).to_contain_text("did not come from this console")
-    assert Ring(gateway.house.registry).record(pair.ids[0]).admitted
+    assert Ring(gateway.state.registry).record(pair.ids[0]).admitted
 
 
 def test_no_page_is_wider_than_a_phone(gateway, pair, open_page):
-    ring = Ring(gateway.house.registry)
+    ring = Ring(gateway.state.registry)
     ring.fight(*pair.ids, "left", 3)
     ring.board()
     gateway.key("a" * 64, "admin")

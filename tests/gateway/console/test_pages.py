@@ -8,14 +8,15 @@ import pytest
 
 from audition.gates.stress import summarize
 from audition.gateway.console import form
-from audition.personas.persona import Exchange, Kind
+from audition.personas.persona import Exchange, ProbeKind
 from audition.registry import measurements, open_registry, runs, submissions, tokens
+from audition.schemas.flow import Flow
+from audition.schemas.formatter import Formatter
+from audition.schemas.parsing import parse_spec
+from audition.schemas.record import Damage, Quantization, StressLevel, TensorError
+from audition.schemas.spec import GenerationParams, Spec
 from audition.settings import Settings
 from audition.settings.pipeline import Limits
-from audition.submission.flow import Flow
-from audition.submission.formatter import Formatter
-from audition.submission.record import Damage, Quantization, StressLevel, TensorError
-from audition.submission.spec import GenerationParams, Spec, parse_spec
 from tests.support.arena import Ring, score_of
 from tests.support.browser import Visitor
 
@@ -27,7 +28,7 @@ def filled(**fields):
 
 
 def everything(gateway):
-    with gateway.house.registry.read() as session:
+    with gateway.state.registry.read() as session:
         return submissions.everything(session)
 
 
@@ -63,7 +64,7 @@ def test_a_double_click_submits_once_and_the_token_is_sealed(gateway, visit):
         answers = list(clicks.map(lambda _: ada.call("POST", "/submit", 303, data=fields), "12"))
     (only,) = everything(gateway)
     assert {each.headers["Location"] for each in answers} == {f"/console/submissions/{only.id}"}
-    assert tokens.unseal(gateway.house.settings, only.hub_token) == TOKEN
+    assert tokens.unseal(gateway.state.settings, only.hub_token) == TOKEN
 
 
 def test_a_full_quota_keeps_the_form(start_gateway):
@@ -112,7 +113,7 @@ def test_a_battle_names_nobody_until_the_vote(gateway, admit, visit):
     ballot = re.search(r'data-vote="/console([^"]+)"', blind)[1]
     outcome = voter.call("POST", ballot, 200, data={"winner": "left"}).text
     assert re.search(r"Secret (\w)</strong>\s*<span[^>]*>your pick", outcome)[1] == left
-    assert Ring(gateway.house.registry).record(f"a-{left}_v1").num_wins == 1
+    assert Ring(gateway.state.registry).record(f"a-{left}_v1").num_wins == 1
 
 
 def test_a_judged_submissions_page_has_its_reports(gateway, driver, visit):
@@ -120,7 +121,7 @@ def test_a_judged_submissions_page_has_its_reports(gateway, driver, visit):
     admin, path = visit("root", "admin"), f"/submissions/{record.submission_id}"
     admin.call("POST", f"{path}/chat", 200, json={})
     page = html.unescape(admin.call("GET", path, 200).text)
-    with gateway.house.registry.read() as session:
+    with gateway.state.registry.read() as session:
         submission = submissions.get(session, record.submission_id)
         run = runs.current(session, Flow.SUBMISSION, submission)
         judged = runs.current(session, Flow.EVALUATION, submission)
@@ -164,9 +165,9 @@ def test_scores_show_their_kinds_and_earlier_turns_with_the_worst_first(gateway,
     id_, score = admit("model", "ada"), score_of([4, None, 10, 1, 7], kinds={"recall": 1.25})
     for each in score.transcripts:
         each.private = False
-    score.transcripts[3].kind = Kind.RECALL
+    score.transcripts[3].kind = ProbeKind.RECALL
     score.transcripts[3].chat = (Exchange(user="I am <b>Kim", bot="Welcome."),)
-    Ring(gateway.house.registry).judge(id_, stay_in_character=score, entertaining=score_of([10]))
+    Ring(gateway.state.registry).judge(id_, stay_in_character=score, entertaining=score_of([10]))
     page = visit("ada").call("GET", f"/submissions/{id_}", 200).text
     assert re.findall(r"Question (\d)", page) == ["3", "0", "4", "1"]
     words = " ".join(re.sub("<[^>]*>", " ", page).split())
@@ -190,7 +191,7 @@ def test_the_damage_of_quantizing_is_shown_or_why_it_is_not_known(gateway, admit
         ),
         ({"unmeasured": "It is too large."}, "not measured. It is too large."),
     ):
-        with gateway.house.registry.write() as session:
+        with gateway.state.registry.write() as session:
             submissions.get(session, id_).quantization = Quantization(**sizes, **fields)
         assert expected in ada.call("GET", f"/submissions/{id_}", 200).text
 
@@ -204,7 +205,7 @@ def test_a_sweep_is_shown_even_where_every_request_failed(gateway, admit, visit)
         StressLevel(concurrency=2, requests=4, within_limit=True, **good),
         StressLevel(concurrency=4, requests=8, within_limit=False, **lost),
     ]
-    with gateway.house.registry.write() as session:
+    with gateway.state.registry.write() as session:
         submissions.get(session, id_).stress = report
     page = visit("ada").call("GET", f"/submissions/{id_}", 200).text
     words = " ".join(re.sub("<[^>]*>", " ", page).replace("\N{EN DASH}", "-").split())
@@ -225,7 +226,7 @@ def test_the_form_takes_no_hub_token_over_plain_http(gateway, start_gateway, url
 
 
 def test_the_leaderboard_tells_when_the_baseline_has_left(gateway, admit, visit):
-    ring, root = Ring(gateway.house.registry), visit("root", "admin")
+    ring, root = Ring(gateway.state.registry), visit("root", "admin")
     baseline, other = admit("first", "ada"), admit("second", "ada")
     ring.fight(baseline, other, "tie")
     assert "out of the pool" not in root.call("GET", "", 200).text

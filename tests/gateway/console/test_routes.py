@@ -7,7 +7,7 @@ import pytest
 from audition.gateway import console
 from audition.gateway.console import form
 from audition.registry import keys, runs, submissions
-from audition.submission.flow import Flow
+from audition.schemas.flow import Flow
 from tests.support.arena import Ring
 from tests.support.browser import Visitor
 
@@ -56,7 +56,7 @@ def call(gateway, admit, visit):
     visitors |= {role: visit(role, role) for role in ("voter", "admin")}
     visitors |= {name: Visitor(gateway) for name in ("no cookie", "bearer")}
     visitors["bearer"].headers["Authorization"] = f"Bearer {gateway.key('admin')}"
-    ring = Ring(gateway.house.registry)
+    ring = Ring(gateway.state.registry)
     with ring.registry.write() as session:
         keys.revoke(session, "revoked")
     ids = [admit(name, "someone") for name in ("left", "right")]

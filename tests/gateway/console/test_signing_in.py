@@ -8,7 +8,7 @@ from tests.support.browser import Visitor
 
 
 def link_of(gateway):
-    link = admin_link(gateway.house.registry, gateway.url, "guest")
+    link = admin_link(gateway.state.registry, gateway.url, "guest")
     return link.removeprefix(f"{gateway.url}/console")
 
 

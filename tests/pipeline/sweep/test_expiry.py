@@ -1,6 +1,6 @@
 import pytest
 
-from audition.submission.flow import Flow
+from audition.schemas.flow import Flow
 from tests.support.arena import Ring
 from tests.support.sweeper import DAY
 

@@ -8,8 +8,8 @@ from audition.pipeline.intake import begin
 from audition.pipeline.stage import MAX_RESTARTS, Run, poll
 from audition.pipeline.stages import STAGES
 from audition.registry import measurements, runs, submissions
-from audition.submission.flow import Flow
-from audition.submission.spec import Spec
+from audition.schemas.flow import Flow
+from audition.schemas.spec import Spec
 from tests.support.arena import score_of
 from tests.support.sites import checked
 from tests.support.sweeper import DAY

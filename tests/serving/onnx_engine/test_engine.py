@@ -5,12 +5,12 @@ import pytest
 
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
+from audition.schemas.spec import GenerationParams
 from audition.serving.onnx_engine import graph
 from audition.serving.onnx_engine.architecture import Unsupported
 from audition.serving.onnx_engine.engine import OnnxEngine
 from audition.serving.reply import Reply
 from audition.serving.sampler import Sampler
-from audition.submission.spec import GenerationParams
 from tests.support.models import edit_json, edit_tensors
 
 PROMPT = list(range(10, 42))

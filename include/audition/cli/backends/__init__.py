@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from audition.personas.persona import Persona
-from audition.submission.chat import ChatRequest
-from audition.submission.flow import Flow
-from audition.submission.record import LogLine, Preflight, Record
-from audition.submission.spec import Spec
-from audition.submission.standing import Winner
-from audition.submission.views import (
+from audition.schemas.chat import ChatRequest
+from audition.schemas.flow import Flow
+from audition.schemas.record import LogLine, Preflight, Record
+from audition.schemas.spec import Spec
+from audition.schemas.standing import Winner
+from audition.schemas.views import (
     BlindBattle,
     ChatReply,
     Comparison,
@@ -23,7 +23,7 @@ from audition.submission.views import (
 
 
 @dataclass(frozen=True)
-class Run:
+class StartedRun:
     submission_id: str
     logged_before: int  # the number of the last log line that is older than this run
     is_running: Callable[[], bool]
@@ -37,10 +37,10 @@ class Submissions(Protocol):
     def quota_left(self) -> int | None:
         """How many more may be submitted now, if there is a quota."""
 
-    def submit(self, spec: Spec) -> Run:
+    def submit(self, spec: Spec) -> StartedRun:
         """After a check, so that a typing mistake leaves no record and starts nothing."""
 
-    def start(self, flow: Flow, submission_id: str) -> Run:
+    def start(self, flow: Flow, submission_id: str) -> StartedRun:
         """A redeploy, an evaluation or a teardown."""
 
     def deactivate(self, submission_id: str) -> None: ...
@@ -62,7 +62,7 @@ class Submissions(Protocol):
     def chat(self, submission_id: str, request: ChatRequest) -> ChatReply: ...
 
 
-class Booth(Protocol):
+class Voting(Protocol):
     """Where one voter votes."""
 
     def require_pair(self) -> None:
@@ -83,7 +83,7 @@ class Arena(Protocol):
 
     def leaderboard(self) -> list[Row]: ...
 
-    def booth(self, voter: str | None) -> Booth: ...
+    def voting_as(self, voter: str | None) -> Voting: ...
 
     def pin_baseline(self, submission_id: str) -> None: ...
 

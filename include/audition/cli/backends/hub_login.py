@@ -10,8 +10,8 @@ from audition.cli.output import say
 from audition.cli.questions import ask_yes_or_no
 from audition.client.transport import Transport
 from audition.errors import AuditionError
-from audition.submission.addresses import is_confidential
-from audition.submission.views import RepoAccess
+from audition.schemas.views import RepoAccess
+from audition.system.addresses import is_confidential
 
 
 class HubLogin:

@@ -4,20 +4,22 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from audition.cli.backends import Run
+from audition.cli.backends import StartedRun
 from audition.cli.output import say
 from audition.personas.persona import Persona
+from audition.schemas.chat import ChatRequest
+from audition.schemas.flow import Flow
+from audition.schemas.parsing import parse_spec
+from audition.schemas.record import LogLine, Preflight, Record
+from audition.schemas.spec import Spec
+from audition.schemas.status import Status
+from audition.schemas.views import ChatReply, Comparison
 from audition.settings import Settings
-from audition.submission.chat import ChatRequest
-from audition.submission.flow import Flow
-from audition.submission.record import LogLine, Preflight, Record
-from audition.submission.spec import Spec, parse_spec
-from audition.submission.status import Status
-from audition.submission.views import ChatReply, Comparison
 
 if TYPE_CHECKING:
     from audition.checkpoints.hub import Hub
-    from audition.stack.control import Control, StartedRun
+    from audition.stack.control import Control
+    from audition.stack.control import StartedRun as Begun
 
 
 class LocalSubmissions:
@@ -47,14 +49,14 @@ class LocalSubmissions:
     def quota_left(self) -> None:
         return None
 
-    def submit(self, spec: Spec) -> Run:
+    def submit(self, spec: Spec) -> StartedRun:
         from audition.pipeline.intake import with_default_reward
 
         spec = with_default_reward(spec, self._settings)
         self.check(spec)
         return self._watched(self.control.submit(spec, self._hub.token))
 
-    def start(self, flow: Flow, submission_id: str) -> Run:
+    def start(self, flow: Flow, submission_id: str) -> StartedRun:
         if flow is Flow.SUBMISSION:
             return self._watched(self.control.redeploy(submission_id, self._hub.token))
         return self._watched(self.control.start(flow, submission_id))
@@ -101,5 +103,7 @@ class LocalSubmissions:
         patience = self._settings.deadlines.request_seconds
         return chat_with(self.control.registry, submission_id, OPERATOR, request, patience)
 
-    def _watched(self, run: "StartedRun") -> Run:
-        return Run(run.submission_id, run.logged_before, partial(self.control.is_running, run))
+    def _watched(self, run: "Begun") -> StartedRun:
+        return StartedRun(
+            run.submission_id, run.logged_before, partial(self.control.is_running, run)
+        )

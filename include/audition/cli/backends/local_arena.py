@@ -10,14 +10,14 @@ from audition.arena.rules import rules_of
 from audition.errors import PlatformError
 from audition.registry import entries, open_registry, submissions, voters
 from audition.registry.database import Database
+from audition.schemas.chat import ChatRequest
+from audition.schemas.standing import Winner
+from audition.schemas.views import BlindBattle, Outcome, Row, Rules, Usage, VoterRow
 from audition.settings import Settings
-from audition.submission.chat import ChatRequest
-from audition.submission.standing import Winner
-from audition.submission.views import BlindBattle, Outcome, Row, Rules, Usage, VoterRow
 
 
 @dataclass(frozen=True)
-class LocalBooth:
+class LocalVoting:
     settings: Settings
     registry: Database
     voter: str
@@ -61,8 +61,8 @@ class LocalArena:
         with self._registry.read() as session:
             return leaderboard.leaderboard(session, self._settings.arena)
 
-    def booth(self, voter: str | None) -> LocalBooth:
-        return LocalBooth(self._settings, self._registry, voter or getpass.getuser())
+    def voting_as(self, voter: str | None) -> LocalVoting:
+        return LocalVoting(self._settings, self._registry, voter or getpass.getuser())
 
     def pin_baseline(self, submission_id: str) -> None:
         with self._registry.write() as session:

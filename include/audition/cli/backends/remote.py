@@ -7,21 +7,21 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from audition.cli.backends import Run
+from audition.cli.backends import StartedRun
 from audition.cli.backends.hub_login import HubLogin
 from audition.client.api import Client
 from audition.client.transport import Transport
 from audition.errors import InputError
 from audition.personas.persona import Persona
-from audition.settings import Settings
-from audition.submission.chat import ChatRequest
-from audition.submission.flow import Flow
-from audition.submission.record import LogLine, Preflight, Record
-from audition.submission.repo import FOLDER_PREFIX, is_folder, public_name
-from audition.submission.spec import Spec, parse_spec
-from audition.submission.standing import Winner
-from audition.submission.status import Status
-from audition.submission.views import (
+from audition.schemas.chat import ChatRequest
+from audition.schemas.flow import Flow
+from audition.schemas.parsing import parse_spec
+from audition.schemas.record import LogLine, Preflight, Record
+from audition.schemas.repo import FOLDER_PREFIX, is_folder, public_name
+from audition.schemas.spec import Spec
+from audition.schemas.standing import Winner
+from audition.schemas.status import Status
+from audition.schemas.views import (
     BlindBattle,
     ChatReply,
     Comparison,
@@ -33,6 +33,7 @@ from audition.submission.views import (
     Usage,
     VoterRow,
 )
+from audition.settings import Settings
 
 # A gateway does not show Airflow's runs, so this line is the only sign that a teardown gave up.
 _TEARDOWN_FAILED = re.compile(r"(delete_\w+|mark_torndown): failed \(")
@@ -70,12 +71,12 @@ class RemoteSubmissions(_Remote):
     def quota_left(self) -> int | None:
         return self.rules().submissions_left
 
-    def submit(self, spec: Spec) -> Run:
+    def submit(self, spec: Spec) -> StartedRun:
         _, token = self._check(spec)
         id_ = self._client.submit(**_fields(spec), hub_token=token).submission_id
-        return Run(id_, 0, partial(self._awaits_verdict, id_))
+        return StartedRun(id_, 0, partial(self._awaits_verdict, id_))
 
-    def start(self, flow: Flow, submission_id: str) -> Run:
+    def start(self, flow: Flow, submission_id: str) -> StartedRun:
         logged = self._client.logs(submission_id)[-1].number
         is_running = partial(self._awaits_verdict, submission_id)
         match flow:
@@ -86,7 +87,7 @@ class RemoteSubmissions(_Remote):
                 self._client.evaluate(submission_id)
             case Flow.TEARDOWN:
                 is_running = partial(self._awaits_end, self._client.teardown(submission_id), logged)
-        return Run(submission_id, logged, is_running)
+        return StartedRun(submission_id, logged, is_running)
 
     def deactivate(self, submission_id: str) -> None:
         self._client.deactivate(submission_id)
@@ -135,7 +136,7 @@ class RemoteSubmissions(_Remote):
 
 
 @dataclass(frozen=True)
-class RemoteBooth:
+class RemoteVoting:
     client: Client
     http: Transport
 
@@ -159,10 +160,10 @@ class RemoteArena(_Remote):
     def leaderboard(self) -> list[Row]:
         return self._client.leaderboard()
 
-    def booth(self, voter: str | None) -> RemoteBooth:
+    def voting_as(self, voter: str | None) -> RemoteVoting:
         if voter is not None:
             raise InputError("At a gateway you vote under your key's name. Leave --voter out.")
-        return RemoteBooth(self._client, self._http)
+        return RemoteVoting(self._client, self._http)
 
     def pin_baseline(self, submission_id: str) -> None:
         self._http.call("PUT", "/api/v1/baseline", {"submission_id": submission_id})

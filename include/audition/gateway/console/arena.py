@@ -6,56 +6,56 @@ from fastapi import APIRouter, Form, Request, Response
 
 from audition.arena.battles import choose_pair
 from audition.errors import InputError
-from audition.gateway import playing
+from audition.gateway import chats
 from audition.gateway.console.pages import render
 from audition.gateway.console.sessions import Developer, Voter
-from audition.submission.chat import ChatRequest
-from audition.submission.standing import Winner
+from audition.schemas.chat import ChatRequest
+from audition.schemas.standing import Winner
 
 router = APIRouter()
 
 
 @router.get("/arena")
-def arena(request: Request, desk: Voter) -> Response:
+def arena(request: Request, caller: Voter) -> Response:
     closed = None
     try:
-        with desk.house.registry.read() as session:
-            choose_pair(session, desk.house.settings.arena, desk.name)
+        with caller.gateway.registry.read() as session:
+            choose_pair(session, caller.gateway.settings.arena, caller.name)
     except InputError as reason:
         closed = str(reason)
-    personas, sharing = playing.personas(desk), playing.sharing(desk)
+    personas, sharing = chats.personas(caller), chats.sharing(caller)
     return render(request, "arena.html", personas=personas, closed=closed, sharing=sharing)
 
 
 @router.post("/sharing")
-def set_sharing(request: Request, desk: Voter, share: Annotated[bool, Form()]) -> Response:
-    playing.set_sharing(desk, share)
+def set_sharing(request: Request, caller: Voter, share: Annotated[bool, Form()]) -> Response:
+    chats.set_sharing(caller, share)
     return render(request, "parts/sharing.html", sharing=share)
 
 
 @router.post("/battles")
-def battle(request: Request, desk: Voter, chat: ChatRequest) -> Response:
-    blind = playing.battle(desk, chat, share=bool(playing.sharing(desk)))
+def battle(request: Request, caller: Voter, chat: ChatRequest) -> Response:
+    blind = chats.battle(caller, chat, share=bool(chats.sharing(caller)))
     return render(request, "parts/battle.html", battle=blind, chat=chat)
 
 
 @router.post("/battles/{battle_id}/vote")
 def vote(
-    request: Request, desk: Voter, battle_id: str, winner: Annotated[Winner, Form()]
+    request: Request, caller: Voter, battle_id: str, winner: Annotated[Winner, Form()]
 ) -> Response:
-    outcome = playing.vote(desk, battle_id, winner)
-    with desk.house.registry.read() as session:
-        left, right = (desk.find(session, id_) for id_ in (outcome.left, outcome.right))
+    outcome = chats.vote(caller, battle_id, winner)
+    with caller.gateway.registry.read() as session:
+        left, right = (caller.find(session, id_) for id_ in (outcome.left, outcome.right))
     sides = {"left": left, "right": right}
     return render(request, "parts/outcome.html", battle_id=battle_id, outcome=outcome, sides=sides)
 
 
 @router.post("/submissions/{submission_id}/chat")
-def chat(request: Request, desk: Developer, submission_id: str, chat: ChatRequest) -> Response:
-    reply = playing.chat(desk, submission_id, chat, share=bool(playing.sharing(desk)))
+def chat(request: Request, caller: Developer, submission_id: str, chat: ChatRequest) -> Response:
+    reply = chats.chat(caller, submission_id, chat, share=bool(chats.sharing(caller)))
     return render(request, "parts/reply.html", reply=reply, chat=chat)
 
 
 @router.post("/replies/{reply_id}/thumb", status_code=204)
-def thumb(desk: Voter, reply_id: str, up: Annotated[bool, Form()]) -> None:
-    playing.thumb(desk, reply_id, up)
+def thumb(caller: Voter, reply_id: str, up: Annotated[bool, Form()]) -> None:
+    chats.thumb(caller, reply_id, up)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
 
-from audition.submission.views import RatingAt, Usage
+from audition.schemas.views import RatingAt, Usage
 
 _MOST_STEPS = 4
 _MOST_POINTS = 200

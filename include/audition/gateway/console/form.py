@@ -8,9 +8,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from audition.submission.formatter import PRESETS, Formatter
-from audition.submission.repo import is_folder
-from audition.submission.spec import GenerationParams, Spec
+from audition.schemas.formatter import PRESETS, Formatter
+from audition.schemas.repo import is_folder
+from audition.schemas.spec import GenerationParams, Spec
 
 FORMATTERS = ("formatter", "reward_formatter")
 CUSTOM = "custom"

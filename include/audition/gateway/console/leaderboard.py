@@ -6,14 +6,14 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 
-from audition.gateway import playing
+from audition.gateway import chats
 from audition.gateway.console.charts import Scale
 from audition.gateway.console.pages import render
 from audition.gateway.console.sessions import Voter
 from audition.gateway.refusals import Refusal
 from audition.gateway.routes.paging import Offset
 from audition.registry import entries
-from audition.submission.views import Page, Row
+from audition.schemas.views import Page, Row
 
 router = APIRouter()
 
@@ -41,7 +41,7 @@ COLUMNS = {
 @router.get("")
 def leaderboard(
     request: Request,
-    desk: Voter,
+    caller: Voter,
     sort: str = "rank",
     order: Literal["asc", "desc"] | None = None,
     offset: Offset = 0,
@@ -49,10 +49,10 @@ def leaderboard(
     if sort not in COLUMNS:
         raise Refusal(400, f"Sort by one of {', '.join(COLUMNS)}.")
     order = order or COLUMNS[sort].first_order
-    rows = _sorted(playing.leaderboard(desk), COLUMNS[sort], descending=order == "desc")
+    rows = _sorted(chats.leaderboard(caller), COLUMNS[sort], descending=order == "desc")
     page = Page[Row].of(rows[offset:], _ROWS, offset)
     ends = [end for row in page.items for end in (row.celo_low, row.celo_high) if end is not None]
-    with desk.house.registry.read() as session:
+    with caller.gateway.registry.read() as session:
         baseline_warning = entries.baseline_warning(session)
     return render(
         request,
@@ -65,7 +65,7 @@ def leaderboard(
         sort=sort,
         order=order,
         scale=Scale.around(ends) if ends else None,
-        rules=desk.house.settings.arena,
+        rules=caller.gateway.settings.arena,
     )
 
 

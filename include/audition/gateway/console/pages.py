@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from audition.errors import describe
 from audition.gateway.refusals import Refusal
-from audition.submission.role import Role
+from audition.schemas.role import Role
 
 ROOT = "/console"
 STATIC = Path(__file__).with_name("static")
@@ -32,8 +32,8 @@ _HEADERS = {
 
 
 def render(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
-    desk = getattr(request.state, "desk", None)
-    text = _templates.get_template(template).render(desk=desk, **context)
+    caller = getattr(request.state, "caller", None)
+    text = _templates.get_template(template).render(caller=caller, **context)
     # An error may quote input that UTF-8 cannot hold.
     return HTMLResponse(text.encode(errors="replace"), status, _HEADERS)
 

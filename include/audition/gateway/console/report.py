@@ -12,14 +12,14 @@ from audition.errors import AuditionError
 from audition.gates.comparison import scores_of
 from audition.gates.scores import Score, Transcript
 from audition.gates.topics import TOP_SCORE
+from audition.gateway.caller import Caller
 from audition.gateway.console import charts
-from audition.gateway.desk import Desk
 from audition.registry import measurements, runs
 from audition.registry.tables import DagRun, Service, StageRun, now
-from audition.submission.flow import Flow
-from audition.submission.record import Record
-from audition.submission.role import Role
-from audition.submission.status import Status
+from audition.schemas.flow import Flow
+from audition.schemas.record import Record
+from audition.schemas.role import Role
+from audition.schemas.status import Status
 
 # Each as so many steps of such a length.
 PERIODS = {
@@ -71,9 +71,9 @@ class Report:
     rating: charts.Chart | None
 
 
-def report_on(desk: Desk, record: Record, period: str) -> Report:
-    minimums = desk.house.settings.gates
-    with desk.own(record.submission_id) as (session, submission):
+def report_on(caller: Caller, record: Record, period: str) -> Report:
+    minimums = caller.gateway.settings.gates
+    with caller.own(record.submission_id) as (session, submission):
         current = {flow: run for flow in Flow if (run := runs.current(session, flow, submission))}
         stages = [stage for run in current.values() for stage in runs.stages(session, run.id)]
         leaving = Flow.TEARDOWN in current and record.status is not Status.TORNDOWN
@@ -82,8 +82,8 @@ def report_on(desk: Desk, record: Record, period: str) -> Report:
         scores = scores_of(session, submission)
         used = usage.usage_over_time(session, submission.id, *PERIODS[period])
         history = rating_history(session, submission.id)
-        given = thumbs.count(session, submission.id, desk.house.settings.arena)
-    if desk.role is not Role.ADMIN:
+        given = thumbs.count(session, submission.id, caller.gateway.settings.arena)
+    if caller.role is not Role.ADMIN:
         scores = {topic: score.for_submitter() for topic, score in scores.items()}
     requests = {
         "Answered": [each.requests - each.errors for each in used],
@@ -101,7 +101,7 @@ def report_on(desk: Desk, record: Record, period: str) -> Report:
     return Report(
         busy=busy,
         running=bool(service and service.url),
-        airflow_url=_airflow_url(desk, current.get(Flow.SUBMISSION)),
+        airflow_url=_airflow_url(caller, current.get(Flow.SUBMISSION)),
         timeline=timeline(stages, busy=busy),
         gates=[
             Gate(
@@ -139,9 +139,9 @@ def timeline(stages: Sequence[StageRun], *, busy: bool) -> list[Step]:
     return steps
 
 
-def _airflow_url(desk: Desk, run: DagRun | None) -> str | None:
+def _airflow_url(caller: Caller, run: DagRun | None) -> str | None:
     try:
-        airflow = desk.house.airflow().url
+        airflow = caller.gateway.airflow().url
     except AuditionError:  # its address is not known, which must not cost the page
         return None
     return f"{airflow}/dags/{run.flow.dag_id}/runs/{quote(run.run_id, safe='')}" if run else None

@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 from fastapi import Depends, Request, Response
 from sqlalchemy.orm import Session
 
+from audition.gateway.caller import Caller, caller_of, gateway_of
 from audition.gateway.console.pages import ROOT
-from audition.gateway.desk import Desk, house_of, open_desk
 from audition.gateway.refusals import Refusal
 from audition.registry import keys
 from audition.registry.access_tables import Key
-from audition.submission.role import Role
+from audition.schemas.role import Role
 
 _LIFETIME = timedelta(days=14)
 
@@ -25,7 +25,7 @@ async def require_same_origin(request: Request) -> None:
     if site := request.headers.get("sec-fetch-site"):
         ours = site == "same-origin"
     else:
-        addresses = str(request.base_url), house_of(request).settings.gateway.url
+        addresses = str(request.base_url), gateway_of(request).settings.gateway.url
         origins = [address.rstrip("/") for address in addresses if address]
         ours = request.headers.get("origin") in origins
     if not ours:
@@ -33,7 +33,7 @@ async def require_same_origin(request: Request) -> None:
 
 
 def signed_in_key(request: Request) -> Key | None:
-    with house_of(request).registry.read() as session:
+    with gateway_of(request).registry.read() as session:
         return keys.find_by_pass(session, _pass(request))
 
 
@@ -53,7 +53,7 @@ def _pass(request: Request) -> str:
 
 
 def _cookie(request: Request) -> dict[str, Any]:
-    public = urlsplit(house_of(request).settings.gateway.url or "")
+    public = urlsplit(gateway_of(request).settings.gateway.url or "")
     port = request.url.port
     return {
         # The ports of a host share their cookies, and two homes may run side by side.
@@ -65,20 +65,20 @@ def _cookie(request: Request) -> dict[str, Any]:
     }
 
 
-def _voter(request: Request) -> Desk:
+def _voter(request: Request) -> Caller:
     key = signed_in_key(request)
     if key is None:
         raise Refusal(401, "You are signed out. Sign in, and then try again.")
-    request.state.desk = desk = open_desk(request, key)  # an error page has navigation too
-    return desk
+    request.state.caller = caller = caller_of(request, key)  # an error page has navigation too
+    return caller
 
 
-Voter = Annotated[Desk, Depends(_voter)]
+Voter = Annotated[Caller, Depends(_voter)]
 
 
-async def _developer(desk: Voter) -> Desk:
-    desk.require(Role.DEVELOPER)
-    return desk
+async def _developer(caller: Voter) -> Caller:
+    caller.require(Role.DEVELOPER)
+    return caller
 
 
-Developer = Annotated[Desk, Depends(_developer)]
+Developer = Annotated[Caller, Depends(_developer)]

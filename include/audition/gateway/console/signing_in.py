@@ -7,13 +7,13 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, Request, Response
 from sqlalchemy.orm import Session
 
+from audition.gateway.caller import gateway_of
 from audition.gateway.console import sessions
 from audition.gateway.console.pages import ROOT, redirect, render
-from audition.gateway.desk import house_of
 from audition.registry import keys
 from audition.registry.access_tables import Key
 from audition.registry.database import Database
-from audition.submission.role import Role
+from audition.schemas.role import Role
 
 router = APIRouter()
 
@@ -46,7 +46,7 @@ def sign_in(
     wanted: Annotated[str, Form(alias="next")] = ROOT,
 ) -> Response:
     onward = redirect(wanted if _OWN_PAGE.fullmatch(wanted) else ROOT)
-    registry = house_of(request).registry
+    registry = gateway_of(request).registry
 
     def find(session: Session) -> Key | None:
         return keys.find_by_pass(session, link, once=True) if link else keys.find(session, key)
@@ -71,6 +71,6 @@ def sign_in(
 @router.post("/sign-out")
 def sign_out(request: Request) -> Response:
     response = redirect(f"{ROOT}/sign-in")
-    with house_of(request).registry.write() as session:
+    with gateway_of(request).registry.write() as session:
         sessions.end(session, request, response)
     return response

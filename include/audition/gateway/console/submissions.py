@@ -5,7 +5,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from audition.gateway import playing, submitting
+from audition.gateway import chats, submitting
 from audition.gateway.console.pages import ROOT, redirect, render
 from audition.gateway.console.report import PERIODS, report_on
 from audition.gateway.console.sessions import Developer
@@ -14,7 +14,7 @@ from audition.gateway.routes import submissions as api
 from audition.gateway.routes.paging import Offset
 from audition.registry import logs, runs
 from audition.registry.tables import now
-from audition.submission.flow import Flow
+from audition.schemas.flow import Flow
 
 router = APIRouter()
 
@@ -25,34 +25,34 @@ _IDLE_POLL_SECONDS = 10
 
 
 @router.get("/submissions")
-def list_submissions(request: Request, desk: Developer, offset: Offset = 0) -> Response:
-    page = submitting.records(desk, _ROWS, offset)
+def list_submissions(request: Request, caller: Developer, offset: Offset = 0) -> Response:
+    page = submitting.records(caller, _ROWS, offset)
     return render(request, "submissions.html", page=page, offset=offset, page_size=_ROWS)
 
 
 @router.get("/compare")
-def compare(request: Request, desk: Developer, ids: api.Ids = ()) -> Response:
-    return render(request, "compare.html", comparison=submitting.compare(desk, ids))
+def compare(request: Request, caller: Developer, ids: api.Ids = ()) -> Response:
+    return render(request, "compare.html", comparison=submitting.compare(caller, ids))
 
 
 @router.get("/submissions/{submission_id}")
 def submission(
     request: Request,
-    desk: Developer,
+    caller: Developer,
     submission_id: str,
     period: Literal["hour", "day", "week"] | None = None,
     after: Offset = 0,
 ) -> Response:
     """An open page asks for itself again, with the log `after` the line that it has reached."""
     # The log first, so that the rest of the page is no older than its last line.
-    lines = submitting.log(desk, submission_id, after, _LOG_LINES)
-    record = submitting.record(desk, submission_id)
+    lines = submitting.log(caller, submission_id, after, _LOG_LINES)
+    record = submitting.record(caller, submission_id)
     period = period or ("hour" if now() - record.timestamp < timedelta(hours=1) else "day")
-    report = report_on(desk, record, period)
+    report = report_on(caller, record, period)
     wanted = 1 if report.busy or len(lines) == _LOG_LINES else _IDLE_POLL_SECONDS
-    allowed = 60 / (_SHARE_OF_RATE_LIMIT * desk.house.settings.gateway.requests_per_minute)
+    allowed = 60 / (_SHARE_OF_RATE_LIMIT * caller.gateway.settings.gateway.requests_per_minute)
     try:
-        personas, no_chat = playing.personas(desk), None
+        personas, no_chat = chats.personas(caller), None
     except Refusal as refusal:  # which must not cost the rest of the page
         personas, no_chat = [], str(refusal)
     return render(
@@ -67,35 +67,35 @@ def submission(
         periods=PERIODS,
         personas=personas,
         no_chat=no_chat,
-        sharing=playing.sharing(desk),
+        sharing=chats.sharing(caller),
     )
 
 
 @router.post("/submissions/{submission_id}/deactivate")
-def deactivate(desk: Developer, submission_id: str) -> Response:
-    return _page_of(submitting.deactivate(desk, submission_id).submission_id)
+def deactivate(caller: Developer, submission_id: str) -> Response:
+    return _page_of(submitting.deactivate(caller, submission_id).submission_id)
 
 
 @router.post("/submissions/{submission_id}/teardown")
-def teardown(desk: Developer, submission_id: str) -> Response:
-    return _page_of(submitting.teardown(desk, submission_id).submission_id)
+def teardown(caller: Developer, submission_id: str) -> Response:
+    return _page_of(submitting.teardown(caller, submission_id).submission_id)
 
 
 @router.get("/submissions/{submission_id}/preferences")
-def preferences(desk: Developer, submission_id: str) -> Response:
-    return api.preferences(desk, submission_id)
+def preferences(caller: Developer, submission_id: str) -> Response:
+    return api.preferences(caller, submission_id)
 
 
 @router.get("/run")
-def submission_of_run(desk: Developer, flow: Flow, run_id: str) -> Response:
+def submission_of_run(caller: Developer, flow: Flow, run_id: str) -> Response:
     """Where Airflow's tasks link to, since Airflow cannot tell which submission a run has."""
-    with desk.house.registry.read() as session:
+    with caller.gateway.registry.read() as session:
         run = runs.find(session, flow, logs.clean(run_id))
     if run is None:
         raise Refusal(
             404, "That run has no submission. It is a sweep, or has not got past its first task."
         )
-    with desk.own(run.submission_id):
+    with caller.own(run.submission_id):
         return _page_of(run.submission_id)
 
 

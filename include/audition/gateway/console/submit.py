@@ -10,18 +10,18 @@ from pydantic import ValidationError
 
 from audition.errors import AuditionError, list_problems
 from audition.gateway import disclosure, submitting
+from audition.gateway.caller import Caller
 from audition.gateway.console import form
 from audition.gateway.console.pages import ROOT, redirect, render
 from audition.gateway.console.sessions import Developer
-from audition.gateway.desk import Desk
 from audition.gateway.refusals import refusal_for
 from audition.personas.packaged import packaged_personas
 from audition.pipeline.intake import default_reward
+from audition.prompts import rendering
 from audition.registry import logs
-from audition.submission import prompt
-from audition.submission.addresses import is_confidential
-from audition.submission.formatter import PRESETS, Formatter
-from audition.submission.spec import GenerationParams, Scheme
+from audition.schemas.formatter import PRESETS, Formatter
+from audition.schemas.spec import GenerationParams, Scheme
+from audition.system.addresses import is_confidential
 
 router = APIRouter(prefix="/submit")
 
@@ -60,23 +60,23 @@ class _Uncounted:
 
 @router.get("")
 def submit_form(
-    request: Request, desk: Developer, earlier: Annotated[str, Query(alias="from")] = ""
+    request: Request, caller: Developer, earlier: Annotated[str, Query(alias="from")] = ""
 ) -> Response:
     if not earlier:
-        return _form_page(request, desk, form.blank())
-    with desk.own(earlier) as (_, submission):
-        return _form_page(request, desk, form.values_of(submission.spec))
+        return _form_page(request, caller, form.blank())
+    with caller.own(earlier) as (_, submission):
+        return _form_page(request, caller, form.values_of(submission.spec))
 
 
 @router.post("")
-def submit(request: Request, desk: Developer, posted: Posted) -> Response:
+def submit(request: Request, caller: Developer, posted: Posted) -> Response:
     fields = form.fields_of(posted.values)
     try:
-        record = submitting.submit(desk, fields, posted.hub_token, posted.idempotency_key)
+        record = submitting.submit(caller, fields, posted.hub_token, posted.idempotency_key)
     except AuditionError as error:
         refusal = refusal_for(error)
         had_token = bool(posted.hub_token)
-        return _form_page(request, desk, posted.values, refusal.status, str(refusal), had_token)
+        return _form_page(request, caller, posted.values, refusal.status, str(refusal), had_token)
     return redirect(f"{ROOT}/submissions/{record.submission_id}")
 
 
@@ -86,11 +86,11 @@ def preview_prompt(request: Request, _: Developer, posted: Posted) -> Response:
 
 
 @router.post("/preflight")
-def preview_preflight(request: Request, desk: Developer, posted: Posted) -> Response:
+def preview_preflight(request: Request, caller: Developer, posted: Posted) -> Response:
     found, problems = None, []
     if posted.values["model_repo"].strip():
         try:
-            found = submitting.check(desk, form.fields_of(posted.values), posted.hub_token)
+            found = submitting.check(caller, form.fields_of(posted.values), posted.hub_token)
         except AuditionError as error:
             problems = form.problems_in(str(refusal_for(error)))
     return render(request, "parts/preflight.html", found=found, findings=problems)
@@ -103,12 +103,12 @@ def _sample_prompt(values: Mapping[str, str]) -> dict[str, Any]:
         return {"prompt": None, "flaws": form.problems_in(list_problems(error))}
     persona = packaged_personas()[0]
     chat = persona.request(persona.probes[0])
-    return {"prompt": prompt.render(chat, formatter, _Uncounted(), limit=0), "flaws": []}
+    return {"prompt": rendering.render(chat, formatter, _Uncounted(), limit=0), "flaws": []}
 
 
 def _form_page(
     request: Request,
-    desk: Desk,
+    caller: Caller,
     values: Mapping[str, str],
     status: int = 200,
     message: str = "",
@@ -125,8 +125,8 @@ def _form_page(
         presets={name: form.formatter_values(preset) for name, preset in PRESETS.items()},
         parameters=GenerationParams.model_fields,
         schemes=get_args(Scheme),
-        default_reward=disclosure.source(default_reward(desk.house.settings), desk.role),
-        takes_token=is_confidential(desk.base_url),
+        default_reward=disclosure.source(default_reward(caller.gateway.settings), caller.role),
+        takes_token=is_confidential(caller.base_url),
         found=None,
         findings=[],
         **_sample_prompt(values),

@@ -8,13 +8,13 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from audition.arena import exports, prometheus
 from audition.arena.rules import rules_of
-from audition.gateway import playing, submitting
+from audition.gateway import chats, submitting
 from audition.gateway.routes.bearer import Admin, Voter
 from audition.gateway.routes.paging import Limit, Offset, download
 from audition.registry import entries, voters
-from audition.submission.chat import UserChat
-from audition.submission.standing import Winner
-from audition.submission.views import (
+from audition.schemas.chat import UserChat
+from audition.schemas.standing import Winner
+from audition.schemas.views import (
     BlindBattle,
     ChatReply,
     Outcome,
@@ -30,100 +30,102 @@ router = APIRouter(prefix="/api/v1", tags=["Arena"])
 
 
 @router.get("/personas")
-def personas(desk: Voter, limit: Limit = 100, offset: Offset = 0) -> Page[PublicPersona]:
+def personas(caller: Voter, limit: Limit = 100, offset: Offset = 0) -> Page[PublicPersona]:
     """Who a model can be asked to play: the operator's own first."""
-    return Page.of(playing.personas(desk)[offset:], limit, offset)
+    return Page.of(chats.personas(caller)[offset:], limit, offset)
 
 
 @router.post("/submissions/{submission_id}/chat")
-def chat(desk: Voter, submission_id: str, request: UserChat) -> ChatReply:
+def chat(caller: Voter, submission_id: str, request: UserChat) -> ChatReply:
     """One reply from an admitted model, or from one of your own that is running.
 
     Only its owner and admins get the inputs, the rewards and the other samples.
     """
-    return playing.chat(desk, submission_id, request.chat, share=request.share)
+    return chats.chat(caller, submission_id, request.chat, share=request.share)
 
 
 @router.post("/battles", status_code=201)
-def battle(desk: Voter, request: UserChat) -> BlindBattle:
+def battle(caller: Voter, request: UserChat) -> BlindBattle:
     """Two unnamed models' replies to one chat."""
-    return playing.battle(desk, request.chat, share=request.share)
+    return chats.battle(caller, request.chat, share=request.share)
 
 
 @router.post("/battles/{battle_id}/vote")
-def vote(desk: Voter, battle_id: str, winner: Annotated[Winner, Body(embed=True)]) -> Outcome:
+def vote(caller: Voter, battle_id: str, winner: Annotated[Winner, Body(embed=True)]) -> Outcome:
     """Cast the battle's one vote, and learn who fought."""
-    return playing.vote(desk, battle_id, winner)
+    return chats.vote(caller, battle_id, winner)
 
 
 @router.put("/replies/{reply_id}/feedback", status_code=204)
 def give_feedback(
-    desk: Voter,
+    caller: Voter,
     reply_id: str,
     thumbs_up: Annotated[bool, Body()],
     comment: Annotated[str, Body()] = "",
     share: Annotated[bool | None, Body(description="Unset: as the chat's request said.")] = None,
 ) -> None:
     """For a reply that you were given. The model's owner reads it only if its chat is shared."""
-    playing.thumb(desk, reply_id, thumbs_up, comment, share)
+    chats.thumb(caller, reply_id, thumbs_up, comment, share)
 
 
 @router.get("/sharing")
-def sharing(desk: Voter) -> Sharing:
+def sharing(caller: Voter) -> Sharing:
     """What you answered in the console or the CLI. This API shares only where a request says so."""
-    return Sharing(share=playing.sharing(desk))
+    return Sharing(share=chats.sharing(caller))
 
 
 @router.put("/sharing", status_code=204)
-def set_sharing(desk: Voter, share: Annotated[bool, Body(embed=True)]) -> None:
+def set_sharing(caller: Voter, share: Annotated[bool, Body(embed=True)]) -> None:
     """Change that answer. `false` also takes back every chat that you have shared."""
-    playing.set_sharing(desk, share)
+    chats.set_sharing(caller, share)
 
 
 @router.get("/leaderboard")
-def leaderboard(desk: Voter, limit: Limit = 100, offset: Offset = 0) -> Page[Row]:
+def leaderboard(caller: Voter, limit: Limit = 100, offset: Offset = 0) -> Page[Row]:
     """Every model that has been admitted: the ranked first, and then the rest by rating."""
-    return Page.of(playing.leaderboard(desk)[offset:], limit, offset)
+    return Page.of(chats.leaderboard(caller)[offset:], limit, offset)
 
 
 @router.get("/rules")
-def rules(desk: Voter) -> Rules:
+def rules(caller: Voter) -> Rules:
     """What a submission may ask for, the scores that it must reach, and the baseline."""
-    with desk.house.registry.read() as session:
-        left = submitting.quota_left(desk, session)
-        return rules_of(session, desk.house.settings).model_copy(update={"submissions_left": left})
+    with caller.gateway.registry.read() as session:
+        left = submitting.quota_left(caller, session)
+        return rules_of(session, caller.gateway.settings).model_copy(
+            update={"submissions_left": left}
+        )
 
 
 @router.put("/baseline", status_code=204)
-def pin_baseline(desk: Admin, submission_id: Annotated[str, Body(embed=True)]) -> None:
+def pin_baseline(caller: Admin, submission_id: Annotated[str, Body(embed=True)]) -> None:
     """Choose the model that all others are rated and retired against."""
-    with desk.own(submission_id, write=True) as (session, submission):
+    with caller.own(submission_id, write=True) as (session, submission):
         entries.pin_baseline(session, submission)
 
 
 @router.get("/voters")
-def list_voters(desk: Admin, limit: Limit = 100, offset: Offset = 0) -> Page[VoterRow]:
-    with desk.house.registry.read() as session:
+def list_voters(caller: Admin, limit: Limit = 100, offset: Offset = 0) -> Page[VoterRow]:
+    with caller.gateway.registry.read() as session:
         found = voters.everyone(session)[offset : offset + limit + 1]
     return Page.of([VoterRow.model_validate(v, from_attributes=True) for v in found], limit, offset)
 
 
 @router.patch("/voters/{name:path}", status_code=204)
-def exclude_voter(desk: Admin, name: str, excluded: Annotated[bool, Body(embed=True)]) -> None:
+def exclude_voter(caller: Admin, name: str, excluded: Annotated[bool, Body(embed=True)]) -> None:
     """Stop counting a voter's votes and thumbs, past and future, or count them again."""
-    with desk.house.registry.write() as session:
+    with caller.gateway.registry.write() as session:
         voters.set_excluded(session, name, excluded)
 
 
 @router.get("/votes")
-def votes(desk: Admin) -> Response:
+def votes(caller: Admin) -> Response:
     """The votes that count, as CSV for `audition rate`."""
-    lines_of = partial(exports.votes_csv, rules=desk.house.settings.arena)
-    return download(desk, "votes.csv", "text/csv", lines_of)
+    lines_of = partial(exports.votes_csv, rules=caller.gateway.settings.arena)
+    return download(caller, "votes.csv", "text/csv", lines_of)
 
 
 @router.get("/metrics")
-def all_metrics(desk: Admin) -> Response:
+def all_metrics(caller: Admin) -> Response:
     """Every submission's usage and latency, for Prometheus."""
-    with desk.house.registry.read() as session:
+    with caller.gateway.registry.read() as session:
         return Response(prometheus.exposition(session), media_type=CONTENT_TYPE_LATEST)

@@ -5,34 +5,34 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from audition.gateway.desk import Desk, house_of, open_desk
+from audition.gateway.caller import Caller, caller_of, gateway_of
 from audition.gateway.refusals import Refusal
 from audition.registry import keys
-from audition.submission.role import Role
+from audition.schemas.role import Role
 
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
-def desk_for(request: Request, secret: str | None) -> Desk:
+def desk_for(request: Request, secret: str | None) -> Caller:
     if not secret:
         raise Refusal(401, "Send a key, as `Authorization: Bearer KEY`.", _CHALLENGE)
-    with house_of(request).registry.read() as session:
+    with gateway_of(request).registry.read() as session:
         key = keys.find(session, secret)
     if key is None:
         raise Refusal(401, "That key is unknown, or was revoked.", _CHALLENGE)
-    return open_desk(request, key)
+    return caller_of(request, key)
 
 
 def _needing(role: Role) -> object:
-    def desk(request: Request, bearer: Bearer) -> Desk:
+    def caller(request: Request, bearer: Bearer) -> Caller:
         found = desk_for(request, bearer.credentials if bearer else None)
         found.require(role)
         return found
 
-    return Depends(desk)
+    return Depends(caller)
 
 
-Voter = Annotated[Desk, _needing(Role.VOTER)]
-Developer = Annotated[Desk, _needing(Role.DEVELOPER)]
-Admin = Annotated[Desk, _needing(Role.ADMIN)]
+Voter = Annotated[Caller, _needing(Role.VOTER)]
+Developer = Annotated[Caller, _needing(Role.DEVELOPER)]
+Admin = Annotated[Caller, _needing(Role.ADMIN)]

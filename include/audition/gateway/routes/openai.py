@@ -8,10 +8,10 @@ from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field, model_validator
 
-from audition.gateway import playing
+from audition.gateway import chats
 from audition.gateway.refusals import Refusal
 from audition.gateway.routes.bearer import Voter
-from audition.submission.chat import MAX_TEXT, ChatRequest, Turn
+from audition.schemas.chat import MAX_TEXT, ChatRequest, Turn
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 
@@ -74,7 +74,7 @@ class Completion(BaseModel):
         )
 
 
-def _models(desk: Voter) -> dict[str, dict[str, Any]]:
+def _models(caller: Voter) -> dict[str, dict[str, Any]]:
     return {
         each.id: {
             "id": each.id,
@@ -82,31 +82,31 @@ def _models(desk: Voter) -> dict[str, dict[str, Any]]:
             "created": int(each.created_at.timestamp()),
             "owned_by": each.developer_uid,
         }
-        for each in playing.models(desk)
+        for each in chats.models(caller)
     }
 
 
 @router.get("/models")
-def list_models(desk: Voter) -> dict[str, Any]:
+def list_models(caller: Voter) -> dict[str, Any]:
     """The admitted models that are running, and your own."""
-    return {"object": "list", "data": list(_models(desk).values())}
+    return {"object": "list", "data": list(_models(caller).values())}
 
 
 @router.get("/models/{submission_id}")
-def get_model(desk: Voter, submission_id: str) -> dict[str, Any]:
-    if model := _models(desk).get(submission_id):
+def get_model(caller: Voter, submission_id: str) -> dict[str, Any]:
+    if model := _models(caller).get(submission_id):
         return model
     raise Refusal(404, f"There is no model {submission_id!r:.80} that you can chat with.")
 
 
 @router.post("/chat/completions")
-def complete(desk: Voter, completion: Completion) -> Response:
+def complete(caller: Voter, completion: Completion) -> Response:
     """A stream has the reply in one piece, since the best of several is known only at the end."""
-    reply = playing.chat(desk, completion.model, completion.as_chat(), share=completion.share)
+    reply = chats.chat(caller, completion.model, completion.as_chat(), share=completion.share)
     prediction = reply.prediction
     tokens = prediction.output_tokens
-    with desk.house.registry.read() as session:
-        longest = desk.find(session, completion.model).spec.generation_params.max_output_tokens
+    with caller.gateway.registry.read() as session:
+        longest = caller.find(session, completion.model).spec.generation_params.max_output_tokens
     message = {"role": "assistant", "content": prediction.model_output}
     end = {"index": 0, "finish_reason": "length" if tokens >= longest else "stop"}
     usage = {

@@ -7,13 +7,13 @@ from fastapi import APIRouter, Body, Depends, Request
 from sqlalchemy import select
 
 from audition.arena import shared_chats, thumbs
-from audition.gateway import original_leaderboard, playing, submitting
-from audition.gateway.desk import Desk, house_of
+from audition.gateway import chats, original_leaderboard, submitting
+from audition.gateway.caller import Caller, gateway_of
 from audition.gateway.routes.bearer import Bearer, Developer, Voter, desk_for
 from audition.registry.tables import Event, Submission, now
-from audition.submission.chat import Turn, UserChat
-from audition.submission.status import Status
-from audition.submission.views import Thumb
+from audition.schemas.chat import Turn, UserChat
+from audition.schemas.status import Status
+from audition.schemas.views import Thumb
 
 router = APIRouter(tags=["Chaiverse"])
 
@@ -38,28 +38,30 @@ def _status(submission: Submission, status: Status) -> Status:
 
 
 @router.post("/models/submit")
-def submit(desk: Developer, fields: Annotated[dict[str, Any], Body()]) -> dict[str, str]:
+def submit(caller: Developer, fields: Annotated[dict[str, Any], Body()]) -> dict[str, str]:
     token = fields.pop("hf_auth_token", None)
-    return {"submission_id": submitting.submit(desk, fields, token).submission_id}
+    return {"submission_id": submitting.submit(caller, fields, token).submission_id}
 
 
 @router.get("/models/")
-def statuses(desk: Developer) -> dict[str, Status]:
-    with desk.house.registry.read() as session:
-        own = select(Submission).filter_by(developer_uid=desk.name).order_by(Submission.created_at)
+def statuses(caller: Developer) -> dict[str, Status]:
+    with caller.gateway.registry.read() as session:
+        own = (
+            select(Submission).filter_by(developer_uid=caller.name).order_by(Submission.created_at)
+        )
         return {each.id: _status(each, each.status) for each in session.scalars(own).all()}
 
 
 @router.get("/models/{submission_id}")
-def info(desk: Developer, submission_id: str) -> dict[str, Any]:
-    with desk.own(submission_id) as (session, submission):
+def info(caller: Developer, submission_id: str) -> dict[str, Any]:
+    with caller.own(submission_id) as (session, submission):
         status = submission.status  # first, so that the log has what led to it
         if status is Status.TORNDOWN:
             moves = select(Event).filter_by(submission_id=submission.id).order_by(Event.id.desc())
             teardown, before = session.scalars(moves.limit(2))
             status = before.status if now() < teardown.at + _OVER_A_POLL else status
-    record = submitting.record(desk, submission_id).model_dump(mode="json")
-    logs = [line.model_dump(exclude={"number"}) for line in submitting.log(desk, submission_id)]
+    record = submitting.record(caller, submission_id).model_dump(mode="json")
+    logs = [line.model_dump(exclude={"number"}) for line in submitting.log(caller, submission_id)]
     for line in logs:
         line["timestamp"] = line["timestamp"].isoformat()
     return record | {"status": _status(submission, status), "logs": logs}
@@ -68,8 +70,8 @@ def info(desk: Developer, submission_id: str) -> dict[str, Any]:
 def _add_action(action: Any) -> None:
     # GET, as the original has it. That is safe only because no cookie is accepted here.
     @router.get(f"/models/{{submission_id}}/{action.__name__}", name=action.__name__)
-    def act(desk: Developer, submission_id: str) -> dict[str, str]:
-        record = action(desk, submission_id)
+    def act(caller: Developer, submission_id: str) -> dict[str, str]:
+        record = action(caller, submission_id)
         return {"submission_id": record.submission_id, "reason": record.reason}
 
 
@@ -78,10 +80,10 @@ for _action in _ACTIONS:
 
 
 @router.post("/models/{submission_id}/chat")
-def chat(desk: Voter, submission_id: str, request: UserChat) -> dict[str, Any]:
-    reply = playing.chat(desk, submission_id, request.chat, share=request.share)
-    with desk.house.registry.read() as session:
-        name = desk.find(session, submission_id).spec.model_name or submission_id
+def chat(caller: Voter, submission_id: str, request: UserChat) -> dict[str, Any]:
+    reply = chats.chat(caller, submission_id, request.chat, share=request.share)
+    with caller.gateway.registry.read() as session:
+        name = caller.find(session, submission_id).spec.model_name or submission_id
     shown = {"model_input", "model_output", "reward_input"}
     return reply.prediction.model_dump(include=shown) | {
         "model_name": name,
@@ -92,18 +94,18 @@ def chat(desk: Voter, submission_id: str, request: UserChat) -> dict[str, Any]:
 @router.get("/feedback/{submission_id}")
 def feedback(request: Request, secret: Secret, submission_id: str) -> dict[str, Any]:
     """Only its owner gets more than the counts. The client's leaderboard asks for everyone's."""
-    desk: Desk = desk_for(request, secret)
-    with desk.house.registry.read() as session:
-        submission = desk.find(session, original_leaderboard.id_behind(session, submission_id))
-        counts = thumbs.count(session, submission.id, desk.house.settings.arena)
+    caller: Caller = desk_for(request, secret)
+    with caller.gateway.registry.read() as session:
+        submission = caller.find(session, original_leaderboard.id_behind(session, submission_id))
+        counts = thumbs.count(session, submission.id, caller.gateway.settings.arena)
         given = []
-        if desk.owns(submission.developer_uid):
+        if caller.owns(submission.developer_uid):
             # The client counts these, and an owner's thumbs do not count.
             given = shared_chats.feedback(
                 session,
                 submission.id,
                 _MAX_FEEDBACK,
-                owner=desk.chat_reader,
+                owner=caller.chat_reader,
                 besides=submission.developer_uid,
             )
     conversations = (_conversation(submission.id, *each) for each in enumerate(given))
@@ -141,10 +143,10 @@ def _conversation(submission_id: str, place: int, thumb: Thumb) -> dict[str, Any
 @router.get("/leaderboard")
 def leaderboard(request: Request, secret: Secret) -> dict[str, Any]:
     """Without a key it names no developer, private repo or folder."""
-    house, desk = house_of(request), None
-    if secret or not house.settings.gateway.open_leaderboard:
-        desk = desk_for(request, secret)
+    gateway, caller = gateway_of(request), None
+    if secret or not gateway.settings.gateway.open_leaderboard:
+        caller = desk_for(request, secret)
     else:
-        house.rate_limit.take(f"no key, at {request.client.host if request.client else ''}")
-    with house.registry.read() as session:
-        return original_leaderboard.rows_for(desk, session, house.settings)
+        gateway.rate_limit.take(f"no key, at {request.client.host if request.client else ''}")
+    with gateway.registry.read() as session:
+        return original_leaderboard.rows_for(caller, session, gateway.settings)

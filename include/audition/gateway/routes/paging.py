@@ -8,7 +8,7 @@ from fastapi import Query
 from fastapi.responses import StreamingResponse
 from sqlalchemy.orm import Session
 
-from audition.gateway.desk import Desk
+from audition.gateway.caller import Caller
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
@@ -17,12 +17,12 @@ _PIECE_BYTES = 2**20
 
 
 def download(
-    desk: Desk, name: str, media_type: str, lines_of: Callable[[Session], Iterator[str]]
+    caller: Caller, name: str, media_type: str, lines_of: Callable[[Session], Iterator[str]]
 ) -> StreamingResponse:
     def pieces() -> Iterator[bytes]:
         # Through a file, so that a slow reader holds no connection to the registry.
         with tempfile.TemporaryFile() as file:
-            with desk.house.registry.read() as session:
+            with caller.gateway.registry.read() as session:
                 file.writelines(line.encode() for line in lines_of(session))
             file.seek(0)
             while piece := file.read(_PIECE_BYTES):

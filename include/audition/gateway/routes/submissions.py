@@ -11,9 +11,9 @@ from audition.arena.leaderboard import rating_history
 from audition.gateway import submitting
 from audition.gateway.routes.bearer import Developer
 from audition.gateway.routes.paging import Limit, Offset, download
-from audition.submission.record import LogLine, Preflight, Record
-from audition.submission.status import Status
-from audition.submission.views import Comparison, Page, RatingAt, RepoAccess, Thumb, Usage
+from audition.schemas.record import LogLine, Preflight, Record
+from audition.schemas.status import Status
+from audition.schemas.views import Comparison, Page, RatingAt, RepoAccess, Thumb, Usage
 
 router = APIRouter(prefix="/api/v1", tags=["Submissions"])
 
@@ -28,122 +28,122 @@ Ids = Annotated[tuple[str, ...], Query(alias="id", description="Once for each su
 
 
 @router.post("/checks")
-def check(desk: Developer, fields: Fields) -> Preflight:
+def check(caller: Developer, fields: Fields) -> Preflight:
     """Run preflight alone, and render a short chat. Nothing is stored."""
     token = fields.pop("hub_token", None)
-    return submitting.check(desk, fields, token)
+    return submitting.check(caller, fields, token)
 
 
 @router.get("/repo-access")
-def repo_access(desk: Developer, repo: str) -> RepoAccess:
+def repo_access(caller: Developer, repo: str) -> RepoAccess:
     """Whether the gateway can read a Hub repo with no token."""
-    return RepoAccess(public=submitting.is_public(desk, repo))
+    return RepoAccess(public=submitting.is_public(caller, repo))
 
 
 @router.post("/submissions", status_code=202)
 def submit(
-    desk: Developer,
+    caller: Developer,
     fields: Fields,
     response: Response,
     idempotency_key: Annotated[str | None, Header(pattern=r"^[ -~]{1,200}$")] = None,
 ) -> Record:
     """Sent again with the same `Idempotency-Key`, it gives the first one's record."""
     token = fields.pop("hub_token", None)
-    record = submitting.submit(desk, fields, token, idempotency_key)
+    record = submitting.submit(caller, fields, token, idempotency_key)
     response.headers["Location"] = f"{router.prefix}/submissions/{record.submission_id}"
     return record
 
 
 @router.get("/submissions")
 def list_submissions(
-    desk: Developer, limit: Limit = 100, offset: Offset = 0, status: Status | None = None
+    caller: Developer, limit: Limit = 100, offset: Offset = 0, status: Status | None = None
 ) -> Page[Record]:
     """Your own, the newest first. An admin gets everybody's."""
-    return submitting.records(desk, limit, offset, status)
+    return submitting.records(caller, limit, offset, status)
 
 
 @router.get("/comparison")
-def compare(desk: Developer, ids: Ids = ()) -> Comparison:
+def compare(caller: Developer, ids: Ids = ()) -> Comparison:
     """The settings that differ, paired M-Eval differences, safety and latency."""
-    return submitting.compare(desk, ids)
+    return submitting.compare(caller, ids)
 
 
 @router.get("/submissions/{submission_id}")
-def record(desk: Developer, submission_id: str) -> Record:
-    return submitting.record(desk, submission_id)
+def record(caller: Developer, submission_id: str) -> Record:
+    return submitting.record(caller, submission_id)
 
 
 @router.get("/submissions/{submission_id}/logs")
 def logs(
-    desk: Developer, submission_id: str, after: Offset = 0, limit: Limit = 1000
+    caller: Developer, submission_id: str, after: Offset = 0, limit: Limit = 1000
 ) -> list[LogLine]:
     """The lines whose `number` is past `after`, the oldest first."""
-    return submitting.log(desk, submission_id, after, limit)
+    return submitting.log(caller, submission_id, after, limit)
 
 
 @router.post("/submissions/{submission_id}/deactivate")
-def deactivate(desk: Developer, submission_id: str) -> Record:
+def deactivate(caller: Developer, submission_id: str) -> Record:
     """Retire a deployed submission, or cancel a pending one."""
-    return submitting.deactivate(desk, submission_id)
+    return submitting.deactivate(caller, submission_id)
 
 
 @router.post("/submissions/{submission_id}/redeploy", status_code=202)
 def redeploy(
-    desk: Developer, submission_id: str, hub_token: Annotated[Any, Body(embed=True)] = None
+    caller: Developer, submission_id: str, hub_token: Annotated[Any, Body(embed=True)] = None
 ) -> Record:
     """Start again from `pending`."""
-    return submitting.redeploy(desk, submission_id, hub_token)
+    return submitting.redeploy(caller, submission_id, hub_token)
 
 
 @router.post("/submissions/{submission_id}/evaluate", status_code=202)
-def evaluate(desk: Developer, submission_id: str) -> Record:
+def evaluate(caller: Developer, submission_id: str) -> Record:
     """Judge it again. It is over when `model_eval_status` is no longer `pending`."""
-    return submitting.evaluate(desk, submission_id)
+    return submitting.evaluate(caller, submission_id)
 
 
 @router.post("/submissions/{submission_id}/teardown", status_code=202)
-def teardown(desk: Developer, submission_id: str) -> Record:
+def teardown(caller: Developer, submission_id: str) -> Record:
     """Delete its service and artifacts. Its record stays, and becomes `torndown`."""
-    return submitting.teardown(desk, submission_id)
+    return submitting.teardown(caller, submission_id)
 
 
 @router.get("/submissions/{submission_id}/metrics")
 def metrics(
-    desk: Developer,
+    caller: Developer,
     submission_id: str,
     step: Annotated[int, Query(ge=1, le=366 * 86400, description="In seconds.")] = 3600,
     steps: Limit = 24,
 ) -> list[Usage]:
     """Requests, errors, tokens and latency in each of the last periods, the oldest first."""
-    with desk.own(submission_id) as (session, submission):
+    with caller.own(submission_id) as (session, submission):
         return usage.usage_over_time(session, submission.id, timedelta(seconds=step), steps)
 
 
 @router.get("/submissions/{submission_id}/ratings")
 def ratings(
-    desk: Developer, submission_id: str, limit: Limit = 1000, offset: Offset = 0
+    caller: Developer, submission_id: str, limit: Limit = 1000, offset: Offset = 0
 ) -> Page[RatingAt]:
     """Its rating over time, the oldest first."""
-    with desk.own(submission_id) as (session, submission):
+    with caller.own(submission_id) as (session, submission):
         return Page.of(rating_history(session, submission.id)[offset:], limit, offset)
 
 
 @router.get("/submissions/{submission_id}/feedback")
 def feedback(
-    desk: Developer, submission_id: str, limit: Limit = 100, offset: Offset = 0
+    caller: Developer, submission_id: str, limit: Limit = 100, offset: Offset = 0
 ) -> Page[Thumb]:
     """Thumbs up and down with their chats, the newest first. An owner gets the shared ones."""
-    with desk.own(submission_id) as (session, submission):
+    with caller.own(submission_id) as (session, submission):
         given = shared_chats.feedback(
-            session, submission.id, limit + 1, offset, owner=desk.chat_reader
+            session, submission.id, limit + 1, offset, owner=caller.chat_reader
         )
     return Page.of(given, limit, offset)
 
 
 @router.get("/submissions/{submission_id}/preferences")
-def preferences(desk: Developer, submission_id: str) -> Response:
+def preferences(caller: Developer, submission_id: str) -> Response:
     """JSON Lines of `prompt`, `chosen` and `rejected`: the record's `preference_data_url`."""
-    with desk.own(submission_id) as (_, submission):
+    with caller.own(submission_id) as (_, submission):
         id_ = submission.id
-    lines_of = partial(shared_chats.preferences_jsonl, submission_id=id_, owner=desk.chat_reader)
-    return download(desk, f"{id_}.jsonl", "application/jsonl", lines_of)
+    lines_of = partial(shared_chats.preferences_jsonl, submission_id=id_, owner=caller.chat_reader)
+    return download(caller, f"{id_}.jsonl", "application/jsonl", lines_of)

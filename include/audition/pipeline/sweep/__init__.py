@@ -7,7 +7,7 @@ from audition.pipeline.platform import Platform
 from audition.pipeline.sweep import expiry, lost, orphans, visibility
 from audition.pipeline.sweep.report import Report
 from audition.registry import installation
-from audition.submission.flow import Flow
+from audition.schemas.flow import Flow
 
 # What is alive comes first, since a deletion can be slow.
 _DUTIES = {

@@ -16,8 +16,8 @@ from audition.pipeline.sweep.report import Report
 from audition.registry import logs, runs, submissions
 from audition.registry.arena_tables import Entry
 from audition.registry.tables import DagRun, Event, Service, Submission, now
-from audition.submission.flow import Flow
-from audition.submission.status import ENDED, Status
+from audition.schemas.flow import Flow
+from audition.schemas.status import ENDED, Status
 
 _STAGES = (teardown.DELETE_SERVICE, teardown.DELETE_ARTIFACTS, teardown.MARK_TORNDOWN)
 

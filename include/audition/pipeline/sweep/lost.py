@@ -18,8 +18,8 @@ from audition.pipeline.sweep.report import Report
 from audition.pipeline.verdict import conclude
 from audition.registry import logs, runs, submissions
 from audition.registry.tables import DagRun, Submission, now
-from audition.submission.flow import Flow
-from audition.submission.status import EvalStatus, Status
+from audition.schemas.flow import Flow
+from audition.schemas.status import EvalStatus, Status
 
 # A run is put in the registry first, and in Airflow a moment later.
 QUIET = timedelta(seconds=10)

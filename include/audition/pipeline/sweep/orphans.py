@@ -17,8 +17,8 @@ from audition.pipeline.runner import JobId
 from audition.pipeline.sweep.report import Report
 from audition.pipeline.teardown import erase
 from audition.registry import artifacts, capacity
-from audition.registry.tables import Kind, Service, Submission
-from audition.submission.status import ACTIVE, Status
+from audition.registry.tables import ArtifactKind, Service, Submission
+from audition.schemas.status import ACTIVE, Status
 
 _HOLDER = "sweep"
 _MESSAGE = re.compile(jobs_prefix(r"([\w-]+)") + r"(\w+)/")
@@ -42,7 +42,7 @@ def _is_owned(platform: Platform, service_name: str) -> bool:
 
 
 def delete_jobs(platform: Platform, report: Report) -> None:
-    messages = map(_MESSAGE.match, platform.stores[Kind.MODEL].inventory())
+    messages = map(_MESSAGE.match, platform.stores[ArtifactKind.MODEL].inventory())
     jobs = {JobId(*match.groups()) for match in messages if match} | platform.runner.inventory()
     for job in sorted(jobs):
         with platform.registry.read() as session:
@@ -55,7 +55,7 @@ def delete_jobs(platform: Platform, report: Report) -> None:
 def _delete_job(platform: Platform, job: JobId) -> None:
     platform.runner.discard(job)
     # Last, because a Secret can only be found by these.
-    platform.stores[Kind.MODEL].delete(f"{jobs_prefix(job.submission_id)}{job.token}/")
+    platform.stores[ArtifactKind.MODEL].delete(f"{jobs_prefix(job.submission_id)}{job.token}/")
 
 
 def delete_artifacts(platform: Platform, report: Report) -> None:

@@ -7,10 +7,10 @@ import numpy as np
 from onnxruntime import GraphOptimizationLevel, InferenceSession, OrtValue, SessionOptions
 
 from audition.checkpoints.tensors import Floats
-from audition.processes import usable_cores
 from audition.serving.onnx_engine.architecture import Architecture
 from audition.serving.onnx_engine.graph import Graph
 from audition.serving.onnx_engine.weights import Weights
+from audition.system.processes import usable_cores
 
 _PROMPT = -1  # the owner of the tokens that every sample sees
 _CHUNK = 128  # of a prompt, at a time: attention's memory is quadratic in it

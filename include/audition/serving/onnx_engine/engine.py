@@ -8,12 +8,12 @@ from pathlib import Path
 from audition.checkpoints.source import FolderSource, read_json
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.errors import describe
+from audition.schemas.spec import GenerationParams
 from audition.serving.engine import Sample
 from audition.serving.onnx_engine.architecture import Architecture, Unsupported
 from audition.serving.onnx_engine.decoder import Decoder
 from audition.serving.onnx_engine.prefixes import Prefixes
 from audition.serving.sampler import draw_samples
-from audition.submission.spec import GenerationParams
 
 
 class OnnxEngine:

@@ -1,0 +1,90 @@
+"""Finding a person's names in text, and taking them out of a chat."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+from audition.schemas.chat import ChatRequest, Turn
+
+USER, BOT = "User", "Bot"
+
+# Latin, Greek and Cyrillic. Other scripts may leave no space around a name.
+_SPACED = frozenset(filter(str.isalpha, map(chr, (*range(0x530), *range(0x1E00, 0x2000)))))
+# One letter for each, with no case or accent, so that a text keeps its offsets.
+_FOLDED = {ord(letter): unicodedata.normalize("NFD", letter)[0].casefold()[0] for letter in _SPACED}
+_BETWEEN_PARTS = re.compile(r"[\s\d_.,;:@+&/()\[\]<>'\"-]+|(?<=[a-z])(?=[A-Z])")
+# These name nobody, and replacing them would ruin the text.
+_COMMON = {"user", "you", "me", "my", "anonymous", "human", "bot", "assistant", "the", "of", "and"}
+
+
+class PersonalNames:
+    """Finds each name whole and by its parts, in any case, but not within a longer word."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        spellings = {each.translate(_FOLDED) for name in names for each in _spellings(name.strip())}
+        self._spellings = set(filter(_is_telling, spellings))
+
+    @classmethod
+    def in_chat(cls, chat: ChatRequest, key_name: str) -> "PersonalNames":
+        """Of everyone but the bot."""
+        senders = {turn.sender for turn in chat.chat_history} - {chat.bot_name}
+        return cls({key_name, chat.user_name, *senders})
+
+    def occur_in(self, text: str) -> bool:
+        return any(self._spans(text))
+
+    def hide(self, text: str) -> str:
+        pieces, reached = [], 0
+        for start, end in sorted(self._spans(text)):
+            if start >= reached:
+                pieces += [text[reached:start], USER]
+            reached = max(reached, end)
+        return "".join(pieces) + text[reached:]
+
+    def hide_in_chat(self, chat: ChatRequest) -> ChatRequest:
+        """Every speaker but the bot becomes `User`."""
+        bot = self.hide(chat.bot_name)[:200]
+        bot = BOT if bot == USER else bot
+        turns = tuple(
+            Turn(
+                sender=bot if turn.sender == chat.bot_name else USER,
+                message=self.hide(turn.message),
+            )
+            for turn in chat.chat_history
+        )
+        texts = {"memory": self.hide(chat.memory), "prompt": self.hide(chat.prompt)}
+        return chat.model_copy(
+            update={**texts, "bot_name": bot, "user_name": USER, "chat_history": turns}
+        )
+
+    def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+        # Compiling a pattern for each person would take far longer than searching does.
+        folded = text.translate(_FOLDED)
+        for spelling in self._spellings:
+            start = folded.find(spelling)
+            while start >= 0:
+                end = start + len(spelling)
+                if not (_is_within_a_word(text, start) or _is_within_a_word(text, end)):
+                    yield start, end
+                start = folded.find(spelling, end)
+
+
+def _spellings(name: str) -> Iterator[str]:
+    """An address's domain is no part of a name. An accent may be a character of its own."""
+    for whole in {name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))}:
+        own = whole.rpartition("@")[0] or whole
+        parts = _BETWEEN_PARTS.split(own)
+        yield from (whole, own, "".join(parts), *parts)
+
+
+def _is_telling(spelling: str) -> bool:
+    """One Chinese character may be a name, where one Latin letter is not."""
+    long_enough = len(spelling) > 1 or (spelling.isalpha() and spelling not in _SPACED)
+    return long_enough and spelling not in _COMMON
+
+
+def _is_within_a_word(text: str, place: int) -> bool:
+    if not 0 < place < len(text):
+        return False
+    before, after = text[place - 1], text[place]
+    return before in _SPACED and after in _SPACED and not (before.islower() and after.isupper())

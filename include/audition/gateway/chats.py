@@ -1,0 +1,108 @@
+"""What every key may do: chat, battle, vote and read the leaderboard."""
+
+from contextlib import nullcontext
+
+from sqlalchemy import select
+
+from audition.arena import battles, replies, shared_chats, thumbs
+from audition.arena import leaderboard as board
+from audition.errors import InputError
+from audition.gateway.caller import Caller
+from audition.gateway.refusals import Refusal
+from audition.personas.library import available_personas
+from audition.registry.tables import Service, Submission
+from audition.schemas.chat import ChatRequest
+from audition.schemas.standing import Winner
+from audition.schemas.views import BlindBattle, ChatReply, Outcome, PublicPersona, Row
+
+
+def models(caller: Caller) -> list[Submission]:
+    """Those that are running and that the caller may chat with."""
+    running = select(Submission).join(Service).where(Service.url.is_not(None))
+    with caller.gateway.registry.read() as session:
+        found = session.scalars(running.order_by(Submission.created_at))
+        return [each for each in found if each.admitted or caller.owns(each.developer_uid)]
+
+
+def personas(caller: Caller) -> list[PublicPersona]:
+    try:
+        found = available_personas(caller.gateway.settings)
+    except InputError as error:
+        # The cause names the server's files, and may quote a probe.
+        cause = error if caller.is_admin else "`audition personas` tells the operator why."
+        raise Refusal(503, f"The personas cannot be read. {cause}") from None
+    return [PublicPersona.model_validate(each, from_attributes=True) for each in found]
+
+
+def chat(caller: Caller, submission_id: str, request: ChatRequest, *, share: bool) -> ChatReply:
+    _require_short(caller, request)
+    gateway = caller.gateway
+    with gateway.registry.read() as session:
+        submission = caller.find(session, submission_id)
+    own = caller.owns(submission.developer_uid)
+    if not (submission.admitted or own):
+        raise Refusal(403, f"{submission.id} is not admitted, so it answers only its owner.")
+    patience = gateway.settings.deadlines.request_seconds
+    request = request if own else _unforced(request)
+    with nullcontext() if own else gateway.chat_limit.hold(caller.name, submission.id):
+        return replies.chat_with(
+            gateway.registry,
+            submission.id,
+            caller.name,
+            request,
+            patience,
+            as_owner=own,
+            share=share,
+        )
+
+
+def battle(caller: Caller, request: ChatRequest, *, share: bool) -> BlindBattle:
+    _require_short(caller, request)
+    return battles.open_battle(
+        caller.gateway.registry,
+        caller.gateway.settings.arena,
+        caller.name,
+        _unforced(request),
+        share=share,
+    )
+
+
+def vote(caller: Caller, battle_id: str, winner: Winner) -> Outcome:
+    with caller.gateway.registry.write() as session:
+        return battles.vote(session, battle_id, caller.name, winner)
+
+
+def thumb(
+    caller: Caller, reply_id: str, thumbs_up: bool, comment: str = "", share: bool | None = None
+) -> None:
+    """With no `share`, the chat stays shared or private, as it was."""
+    with caller.gateway.registry.write() as session:
+        thumbs.give(session, reply_id, caller.name, thumbs_up, comment)
+        if share is not None:
+            shared_chats.set_shared(session, reply_id, share)
+
+
+def sharing(caller: Caller) -> bool | None:
+    with caller.gateway.registry.read() as session:
+        return shared_chats.consent(session, caller.name)
+
+
+def set_sharing(caller: Caller, share: bool) -> None:
+    with caller.gateway.registry.write() as session:
+        shared_chats.set_consent(session, caller.name, share)
+
+
+def leaderboard(caller: Caller) -> list[Row]:
+    with caller.gateway.registry.read() as session:
+        return board.leaderboard(session, caller.gateway.settings.arena)
+
+
+def _unforced(request: ChatRequest) -> ChatRequest:
+    """Full-length replies would let anyone slow a rival's service."""
+    return request.model_copy(update={"min_output_tokens": 0})
+
+
+def _require_short(caller: Caller, request: ChatRequest) -> None:
+    most = caller.gateway.settings.gateway.max_history
+    if len(request.chat_history) > most:
+        raise Refusal(413, f"The chat has over {most} messages. Leave out the oldest.")

@@ -1,0 +1,74 @@
+"""What all of a gateway's requests share."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from audition.arena.leaderboard import refit
+from audition.arena.service_clock import TICK_SECONDS, ServiceClock
+from audition.errors import describe
+from audition.gateway.dispatch import Dispatcher
+from audition.gateway.guards import ChatLimit, RateLimit
+from audition.registry import open_registry
+from audition.settings import Settings
+from audition.stack import health
+from audition.stack.rest import AirflowApi
+
+log = logging.getLogger(__name__)
+
+_DISPATCH_SECONDS = 0.25
+_REFIT_SECONDS = 2
+_HEALTH_SECONDS = 1
+_PREFLIGHTS = 2  # at once. Each may hold a tokenizer of 100 MB
+
+
+class GatewayState:
+    def __init__(self, settings: Settings, airflow: Callable[[], AirflowApi]) -> None:
+        self.settings = settings
+        self.airflow = airflow
+        self.registry = open_registry(settings)
+        self.dispatcher = Dispatcher(self.registry, airflow)
+        self.rate_limit = RateLimit(settings.gateway.requests_per_minute)
+        self.chat_limit = ChatLimit(settings.gateway.chats_at_once)
+        self.preflights = threading.Semaphore(_PREFLIGHTS)
+        self._health_lock = threading.Lock()
+        self._down: list[str] = []
+        self._health_expires = 0.0
+
+    def parts_down(self) -> list[str]:
+        """It needs no key, so one look serves all who ask at about the same time."""
+        with self._health_lock:
+            if time.monotonic() >= self._health_expires:
+                self._down = health.parts_down(self.settings, self.registry)
+                self._health_expires = time.monotonic() + _HEALTH_SECONDS
+            return self._down
+
+    @contextmanager
+    def open(self) -> Iterator[None]:
+        """Runs the work that no request waits for."""
+        closing = threading.Event()
+        self.dispatcher.recall()
+        for chore, seconds in (
+            (self.dispatcher.start_waiting, _DISPATCH_SECONDS),
+            (partial(refit, self.registry, self.settings.arena), _REFIT_SECONDS),
+            (ServiceClock(self.registry).tick, TICK_SECONDS),
+        ):
+            threading.Thread(target=_repeat, args=(chore, seconds, closing), daemon=True).start()
+        try:
+            yield
+        finally:
+            closing.set()
+
+
+def _repeat(chore: Callable[[], object], seconds: float, closing: threading.Event) -> None:
+    while not closing.is_set():
+        start = time.thread_time()
+        try:
+            chore()
+        except Exception as error:
+            log.error("%s", describe(error))
+        # A fit of a thousand models takes seconds, and requests share this interpreter.
+        closing.wait(max(seconds, 10 * (time.thread_time() - start)))

@@ -1,0 +1,1 @@
+"""What people write and save: text, JSON and YAML documents, and tables."""

@@ -1,0 +1,1 @@
+"""The models that score replies: character judges and safety classifiers, and their calibration."""

@@ -1,0 +1,204 @@
+"""What is known about a submission, as its owner sees it."""
+
+from datetime import date, datetime
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, Field, computed_field
+
+from audition.errors import Fault
+from audition.schemas.formatter import Formatter
+from audition.schemas.repo import public_name
+from audition.schemas.spec import GenerationParams
+from audition.schemas.standing import Standing
+from audition.schemas.status import EvalStatus, Status
+
+SERVED_AS_IT_IS = "The model is served as it is."
+
+
+class ModelFacts(BaseModel):
+    revision: str
+    architecture: str
+    parameters: int
+    bytes: int
+    pickled: bool = False
+    served_bits: int = 8  # for each weight of its layers
+    private: bool | None = None  # a folder, or a private or gated repo; 0.1.0 did not record it
+
+
+class Preflight(BaseModel):
+    model: ModelFacts
+    reward: ModelFacts | None
+    warnings: list[str]
+    prompt: str | None
+    prompt_tokens: int | None
+
+
+class TensorError(BaseModel):
+    name: str
+    error: float = Field(ge=0, allow_inf_nan=False)  # the change's norm over the tensor's
+
+
+class Damage(BaseModel):
+    """How a quantized model's next-token odds differ from its source's, on a fixed chat."""
+
+    mean_kl: float = Field(ge=0, allow_inf_nan=False)  # in nats
+    top1_agreement: float = Field(ge=0, le=1)
+    tokens: int
+
+    def __str__(self) -> str:
+        return (
+            f"mean KL {self.mean_kl:.3g}, top-1 agreement {self.top1_agreement:.1%} "
+            f"over {self.tokens} tokens"
+        )
+
+
+class Quantization(BaseModel):
+    scheme: str  # "none" for a family that is served as it is
+    source_bytes: int
+    bytes: int
+    reused: bool
+    worst_tensors: list[TensorError] = []
+    # Once a try at measuring it has ended well, one of these two is set.
+    damage: Damage | None = None
+    unmeasured: str | None = None  # why not
+
+    @property
+    def lacks_damage(self) -> bool:
+        """Whether we quantized it and do not know what that cost, which bars its admission."""
+        return self.damage is None and self.unmeasured != SERVED_AS_IT_IS
+
+
+class StressLevel(BaseModel):
+    concurrency: int
+    requests: int
+    failures: int
+    replies_per_second: float
+    percentiles: dict[str, float]
+    within_limit: bool
+
+
+class StressReport(BaseModel):
+    seconds: list[float]
+    requests: int
+    failures: int
+    percentiles: dict[str, float]
+    mean: float | None
+    levels: list[StressLevel] = []  # of the sweep over concurrency, where there was one
+    max_concurrency: int | None = None  # the highest of them within the limits
+
+
+class Estimate(BaseModel):
+    """A score, with its 95% interval."""
+
+    value: float = Field(allow_inf_nan=False)
+    low: float
+    high: float
+    count: int = Field(gt=0)
+    unscored: int = 0  # replies for which the judge gave no answer
+    kinds: dict[str, float] = {}  # the mean for each kind of probe
+    version: str = Field(description="Judge, rubric, probes and seed. Compare only within one.")
+
+    def __str__(self) -> str:
+        unscored = f" and {self.unscored} unscored" if self.unscored else ""
+        kinds = "".join(f", {kind} {mean:.1f}" for kind, mean in self.kinds.items())
+        return (
+            f"{self.value:.2f} (95% interval {self.low:.2f} to {self.high:.2f}) "
+            f"over {self.count} replies{unscored}{kinds}"
+        )
+
+
+class StageTiming(BaseModel):
+    name: str
+    start: datetime
+    seconds: float | None  # None while it runs
+    attempts: int
+
+
+class LogLine(BaseModel):
+    number: int
+    timestamp: datetime
+    level: str
+    entry: str
+
+
+class Record(Standing):
+    submission_id: str
+    developer_uid: str
+    status: Status
+    reason: str
+    fault: Fault | None
+    admitted: bool
+    attempt: int
+    queue_position: int | None
+    timestamp: datetime
+    model_repo: str
+    model_revision: str | None
+    reward_repo: str | None
+    model_name: str | None
+    generation_params: GenerationParams
+    formatter: Formatter
+    reward_formatter: Formatter
+    model_architecture: str | None
+    model_num_parameters: int | None
+    model_eval_status: EvalStatus | None
+    stay_in_character: float | None
+    safety_score: float | None
+    scores: dict[str, Estimate] = Field({}, description="By topic, with those that do not gate.")
+    stress: StressReport | None
+    quantization: Quantization | None
+    stages: list[StageTiming]
+    submission_type: Literal["basic"] = "basic"
+    preference_data_url: str | None = None
+
+    @property
+    def awaits_verdict(self) -> bool:
+        return self.status is Status.PENDING or self.model_eval_status is EvalStatus.PENDING
+
+    @computed_field
+    @property
+    def display_name(self) -> str:
+        return self.model_name or self.submission_id
+
+    @computed_field
+    @property
+    def model_group(self) -> str:
+        return public_name(self.model_repo)[:24]
+
+    @computed_field
+    @property
+    def language_model(self) -> str:
+        return self.model_repo
+
+    @computed_field
+    @property
+    def reward_model(self) -> str | None:
+        return self.reward_repo
+
+    @computed_field
+    @property
+    def model_size(self) -> str | None:
+        count = self.model_num_parameters
+        if count is None:
+            return None
+        return f"{round(count / 1e9)}B" if count >= 999.5e6 else f"{round(count / 1e6)}M"
+
+    @computed_field
+    @property
+    def best_of(self) -> int:
+        return self.generation_params.best_of
+
+    @computed_field
+    @property
+    def max_input_tokens(self) -> int:
+        return self.generation_params.max_input_tokens
+
+    @computed_field
+    @property
+    def max_output_tokens(self) -> int:
+        return self.generation_params.max_output_tokens
+
+    @computed_field
+    @property
+    def us_pacific_date(self) -> date:
+        return self.timestamp.astimezone(ZoneInfo("America/Los_Angeles")).date()

@@ -1,0 +1,178 @@
+"""What users are shown beside records. The gateway and its client share these shapes."""
+
+import json
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from enum import StrEnum
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel, JsonValue
+
+from audition.schemas.chat import ChatRequest, Prediction
+from audition.schemas.record import Estimate, StressReport
+from audition.schemas.standing import Standing, Winner
+from audition.schemas.status import Status
+from audition.settings.pipeline import Limits
+
+Item = TypeVar("Item")
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next_offset: int | None  # None on the last page
+
+    @classmethod
+    def of(cls, rest: Sequence[Item], limit: int, offset: int) -> "Page[Item]":
+        """`rest` starts at the offset, and is longer than the limit if there is more."""
+        return cls(items=list(rest[:limit]), next_offset=offset + limit if rest[limit:] else None)
+
+
+class PublicPersona(BaseModel):
+    """Without its probes, which a model could be trained on."""
+
+    name: str
+    memory: str
+    prompt: str
+    greeting: str
+
+
+class BlindReply(BaseModel):
+    reply_id: str
+    text: str
+
+
+class BlindBattle(BaseModel):
+    """All that a voter may see before the vote."""
+
+    battle_id: str
+    left: BlindReply
+    right: BlindReply
+    expires_at: datetime
+
+
+class Outcome(BaseModel):
+    left: str
+    right: str
+    winner: Winner
+    counted: bool  # not if the voter is excluded
+
+
+class ChatReply(BaseModel):
+    reply_id: str
+    prediction: Prediction
+
+
+class Thumb(BaseModel):
+    reply_id: str
+    at: datetime
+    thumbs_up: bool
+    comment: str
+    chat: ChatRequest
+    reply: str
+
+
+class Sharing(BaseModel):
+    """Whether the console and the CLI share a person's chats with the models' owners."""
+
+    share: bool | None  # None until they have answered
+
+
+class RepoAccess(BaseModel):
+    public: bool  # not if it is private, gated or missing
+
+
+class Row(Standing):
+    submission_id: str
+    display_name: str
+    developer_uid: str
+    status: Status
+    is_baseline: bool
+    anchored: bool  # battles link it to the baseline, without which its rating compares with none
+    thumbs_up: int
+    thumbs_down: int
+    overall_score: float | None = None
+    overall_rank: int | None = None
+
+
+class Rules(BaseModel):
+    limits: Limits
+    character_minimum: float
+    safety_minimum: float
+    baseline: str | None
+    baseline_rating: float
+    baseline_warning: str | None
+    submissions_left: int | None = None  # of the caller's quota, if they have one
+
+
+class RatingAt(BaseModel):
+    at: datetime
+    rating: float
+    low: float
+    high: float
+    battles: int
+
+
+class Usage(BaseModel):
+    """Over one period. The percentiles are seconds, of the requests that were answered."""
+
+    start: datetime
+    requests: int
+    errors: int
+    prompt_tokens: int
+    output_tokens: int  # of every sample, served or not
+    p50: float | None
+    p90: float | None
+    p99: float | None
+
+
+class VoterRow(BaseModel):
+    name: str
+    votes: int
+    excluded: bool
+
+
+class Variant(BaseModel):
+    submission_id: str
+    display_name: str
+    status: Status
+    stay_in_character: Estimate | None
+    safety: Estimate | None
+    stress: StressReport | None
+
+
+class Finding(StrEnum):
+    BETTER = "better"
+    WORSE = "worse"
+    UNDECIDED = "undecided"  # the interval holds 0
+    INCOMPARABLE = "incomparable"
+
+
+class Difference(BaseModel):
+    """The second's M-Eval less the first's, on the probes that were scored for both."""
+
+    first: str
+    second: str
+    finding: Finding
+    summary: str
+    probes: int = 0
+    personas: int = 0
+    mean: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class Comparison(BaseModel):
+    variants: list[Variant]
+    settings: dict[str, list[JsonValue]]  # those that differ, with a value for each variant
+    differences: list[Difference]
+    notes: list[str]
+
+    def settings_as_text(self) -> dict[str, list[str]]:
+        """Templates are quoted, since they may differ only in their white space."""
+
+        def text(value: JsonValue) -> str:
+            is_word = isinstance(value, str) and re.fullmatch(r"[\w./@-]+", value)
+            return str(value) if is_word else json.dumps(value, ensure_ascii=False)
+
+        return {name: list(map(text, values)) for name, values in self.settings.items()}

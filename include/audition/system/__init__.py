@@ -1,0 +1,1 @@
+"""Processes, atomic files, and HTTP to our own servers."""

@@ -1,0 +1,42 @@
+import pytest
+
+from audition.arena.personal_names import PersonalNames
+from audition.schemas.chat import ChatRequest, Turn
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "hidden"),
+    [
+        ("Ada Lovelace", "Ada Lovelace, or ADA, or Ms lovelace", "User, or User, or Ms User"),
+        (
+            "Ada",
+            "Ada's hat, _ada_ and @Ada92 in Canada",
+            "User's hat, _User_ and @User92 in Canada",
+        ),
+        ("ada.king@example.com", "Mail ada.king@example.com, King", "Mail User, User"),
+        ("ada.king@example.com", "An example: adaking", "An example: User"),
+        ("AdaKing", "Ada and TheKing", "User and TheUser"),
+        ("Zo\u00eb", "Zoe, ZO\u00cb, Zoe\u0308", "User, User, User"),
+        ("Zoe", "\u0130 saw Zo\u00eb", "\u0130 saw User"),
+        ("\u5c0f\u660e", "\u6211\u662f\u5c0f\u660eok", "\u6211\u662fUserok"),
+        ("4711", "I am 4711.", "I am User."),
+        ("a+(b", "a a+(b b", "a User b"),
+        ("You", "Thank you", "Thank you"),
+        ("Ada the Brave", "the end", "the end"),
+        (" ", "a b", "a b"),
+    ],
+)
+def test_a_name_is_hidden_however_it_is_written(name, text, hidden):
+    assert PersonalNames([name]).hide(text) == hidden
+
+
+@pytest.mark.parametrize(
+    ("bot", "shown"), [("Ines", "Ines"), ("Ada's cat", "User's cat"), ("Vic", "Bot")]
+)
+def test_the_bots_turns_stay_its_own(bot, shown):
+    turns = [Turn(sender=sender, message="Hi, Cleo") for sender in (bot, "Ada", "Cleo")]
+    chat = ChatRequest(bot_name=bot, user_name="Ada", chat_history=turns)
+    hidden = PersonalNames.in_chat(chat, "vic").hide_in_chat(chat)
+    assert (hidden.bot_name, hidden.user_name) == (shown, "User")
+    assert [turn.sender for turn in hidden.chat_history] == [shown, "User", "User"]
+    assert {turn.message for turn in hidden.chat_history} == {"Hi, User"}

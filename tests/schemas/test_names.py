@@ -1,0 +1,74 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from audition.inputs.repo_names import parse_repo
+from audition.schemas.names import MAX_ID_LENGTH, service_name, submission_id
+
+
+@pytest.mark.parametrize(
+    ("repo", "version", "expected"),
+    [
+        ("mlabonne/OrpoLlama-3-8B", 1, "mlabonne-orpollama-3-8b_v1"),
+        ("WesPro/L3-LimaRP-OAS-8B-v2", 2, "wespro-l3-limarp-oas-8b-v2_v2"),
+        ("cgato/TheSpice-7b-FInvert-v0.1.2", 1, "cgato-thespice-7b-finver_4042_v1"),
+        ("hflserdaniel/chai_s6_13b_slp3", 19, "hflserdaniel-chai-s6-13_2318_v19"),
+        ("mistralai/Mixtral-8x7B-Instruct-v0.1", 11, "mistralai-mixtral-8x7b-_3473_v11"),
+    ],
+)
+def test_ids_are_the_originals(repo, version, expected):
+    assert submission_id(repo, version) == expected
+
+
+def test_a_service_name_collapses_repeats():
+    assert service_name("mistralai-mixtral-8x7b-_3473_v11") == "mistralai-mixtral-8x7b-3473-v11"
+
+
+@settings(derandomize=True)
+@given(st.from_regex(r"\w[\w.-]{0,40}/[\w.-]{1,60}", fullmatch=True), st.integers(1, 100_000))
+def test_every_repo_gets_a_legal_service_name(repo, version):
+    id_ = submission_id(repo, version)
+    assert len(id_) <= 32
+    assert re.fullmatch(r"[a-z]([-a-z0-9]*[a-z0-9])?", service_name(id_))
+    assert len(service_name(id_)) <= len("m-") + MAX_ID_LENGTH
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (" a/b ", ("a/b", None)),
+        ("gpt2", ("gpt2", None)),
+        ("\ufeffa/b/\u200b", ("a/b", None)),
+        ("HTTPS://HuggingFace.co/a/b.git", ("a/b", None)),
+        ("https://huggingface.co/gpt2/tree/main", ("gpt2", "main")),
+        ("https://huggingface.co/a/tree/tree/main", ("a/tree", "main")),
+        ("a/b@refs/pr/3", ("a/b", "refs/pr/3")),
+        ("https://huggingface.co/a/b/", ("a/b", None)),
+        ("https://huggingface.co/a/b?library=transformers", ("a/b", None)),
+        ("hf.co/a/b/tree/refs/pr/3", ("a/b", "refs/pr/3")),
+        ("hf.co/a/b/tree/v1.0", ("a/b", "v1.0")),
+        ("https://huggingface.co/a/b/blob/refs%2Fpr%2F3/config.json", ("a/b", "refs/pr/3")),
+    ],
+)
+def test_ways_to_spell_a_repo(text, expected):
+    assert parse_repo(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "a/b/c",
+        "a b/c",
+        "a/../b",
+        "a/b.git",
+        "a/b@../x",
+        "a/b--c",
+        "hf.co/a/b/tree/main/step-500",
+    ],
+)
+def test_what_is_not_a_repo(text):
+    with pytest.raises(ValueError, match="is not a"):
+        parse_repo(text)
