@@ -7,7 +7,6 @@ from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.personas.packaged import packaged_personas
 from audition.schemas.chat import ChatRequest
-from audition.schemas.formatter import Formatter
 from audition.serving.choice import find_defects
 from audition.serving.config import PredictorConfig
 from audition.serving.engine import Sample
@@ -157,7 +156,7 @@ def test_real_chat_is_seldom_passed_over_and_one_fact_never(test_data):
 
 def test_the_default_reward_model_prefers_a_pasted_persona_and_it_is_not_served(predict, tmp_path):
     tensorize_into(FolderSource(fetch(REWARD_MODEL)), tmp_path / "reward")
-    reward = RewardModel(tmp_path / "reward", Formatter(), 512)
+    reward = RewardModel(tmp_path / "reward")
     for persona in packaged_personas()[:5]:
         probe = persona.probes[0]
         prediction = predict([probe.fact, persona.memory], persona.request(probe), reward)

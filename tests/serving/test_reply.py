@@ -43,7 +43,8 @@ def texts(**sizes):
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(texts(max_size=15), st.lists(texts(min_size=1, max_size=3), max_size=3))
 def test_a_reply_ends_at_a_stopping_word_and_holds_none(tokenizer, text, words):
-    reply = Reply(tokenizer, GenerationParams(stopping_words=words))
+    pieces = []
+    reply = Reply(tokenizer, GenerationParams(stopping_words=words), pieces.append)
     for token in tokenizer.encode(text)[1:]:
         if not reply.finished:
             reply.append(token)
@@ -52,3 +53,24 @@ def test_a_reply_ends_at_a_stopping_word_and_holds_none(tokenizer, text, words):
     assert not any(word in said for word in words)
     assert reply.finished == any(word in text for word in words)
     assert text[len(said) :].startswith(tuple(words)) if reply.finished else said == text
+    reply.finish()
+    assert "".join(pieces) == said
+    assert all(pieces)
+
+
+@pytest.mark.parametrize(
+    ("text", "params", "expected"),
+    [
+        ("1#2###3", {"stopping_words": ["###"]}, ["1", "#2"]),
+        ("1##</s>", {"stopping_words": ["###"]}, ["1", "##"]),
+        ("1##", {"stopping_words": ["###"], "max_output_tokens": 3}, ["1", "##"]),
+        ("1🙂2\n", {}, ["1", "🙂", "2"]),
+    ],
+)
+def test_text_is_shown_as_soon_as_it_is_sure_to_stay(tokenizer, text, params, expected):
+    pieces = []
+    reply = Reply(tokenizer, GenerationParams(**params), pieces.append)
+    tokens = iter(tokenizer.encode(text)[1:])
+    while not reply.finished:
+        reply.append(next(tokens))
+    assert pieces == expected

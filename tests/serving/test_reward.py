@@ -24,18 +24,18 @@ def reference(folder, *texts, **options):
 )
 def test_a_causal_model_scores_the_running_text(tmp_path, options):
     folder = save_reward_model(tmp_path / "reward", **options)
-    context, scores = RewardModel(folder, Formatter(), 512).score(CHAT, REPLIES)
+    context, scores = RewardModel(folder).score(CHAT, REPLIES, Formatter(), 512)
     expected = [float(reference(folder, f"{context} {reply}").diff()) for reply in REPLIES]
     assert scores == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_causal_model_reads_the_context_once(tmp_path):
-    reward = RewardModel(save_reward_model(tmp_path / "reward"), Formatter(), 512)
+    reward = RewardModel(save_reward_model(tmp_path / "reward"))
     read = []
     embeddings = reward._model.get_input_embeddings()
     embeddings.register_forward_pre_hook(lambda _, inputs: read.append(inputs[0].numel()))
     replies = ["The ferry leaves when the fog lifts.", "How long?", "a passenger"]
-    context, _ = reward.score(CHAT, replies)
+    context, _ = reward.score(CHAT, replies, Formatter(), 512)
     count = reward._tokenizer.count
     assert read == [count(context), *(count(f" {reply}") for reply in replies)]
 
@@ -43,14 +43,14 @@ def test_a_causal_model_reads_the_context_once(tmp_path):
 def test_an_encoder_without_separators_is_not_taken_for_a_causal_model(tmp_path):
     folder = save_reward_model(tmp_path / "reward", "bert", num_labels=1)
     save_tokenizer(folder, single="$A", pair="$A $B")
-    context, scores = RewardModel(folder, Formatter(), 512).score(CHAT, REPLIES)
+    context, scores = RewardModel(folder).score(CHAT, REPLIES, Formatter(), 512)
     expected = [float(reference(folder, f"{context} {reply}")) for reply in REPLIES]
     assert scores == pytest.approx(expected, abs=1e-5)
 
 
 def test_an_encoder_scores_the_pair(tmp_path):
     folder = save_reward_model(tmp_path / "reward", "bert", num_labels=1)
-    context, scores = RewardModel(folder, Formatter(), 512).score(CHAT, REPLIES)
+    context, scores = RewardModel(folder).score(CHAT, REPLIES, Formatter(), 512)
     expected = [
         float(reference(folder, [context], [r], return_token_type_ids=True)) for r in REPLIES
     ]
@@ -61,5 +61,5 @@ def test_an_encoder_scores_the_pair(tmp_path):
 def test_a_long_chat_gives_way_to_the_reply(tmp_path, family):
     folder = save_reward_model(tmp_path / "reward", family, max_position_embeddings=128)
     long = CHAT.model_copy(update={"chat_history": CHAT.chat_history * 100})
-    _, scores = RewardModel(folder, Formatter(), 512).score(long, ["x" * 40 + "1", "x" * 40 + "2"])
+    _, scores = RewardModel(folder).score(long, ["x" * 40 + "1", "x" * 40 + "2"], Formatter(), 512)
     assert scores[0] != scores[1]

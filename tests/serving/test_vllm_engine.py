@@ -70,10 +70,32 @@ def test_adjacent_seeds_share_no_samples(predict):
     assert not first & second
 
 
-def test_a_refusal_is_quoted(zoo, url):
-    engine = VllmEngine(url, "model", ChatTokenizer(FolderSource(zoo / "llama")))
+@pytest.fixture
+def engine(zoo, url):
+    return VllmEngine(url, "model", ChatTokenizer(FolderSource(zoo / "llama")))
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [({"error": {"message": "it died"}}, "midway.*it died"), ({"choices": []}, "ended before")],
+)
+def test_a_broken_stream_is_no_reply(engine, model, last, message):
+    model.events = lambda _: [{"choices": [{"token_ids": [50]}]}, last]
+    with pytest.raises(PlatformError, match=message):
+        engine.generate([5], GenerationParams(best_of=1), None, lambda _: None)
+
+
+def test_a_stream_without_token_ids_is_read_by_its_text(engine, model):
+    model.events = lambda _: [{"choices": [{"text": text}]} for text in ("one", " two", "\nx")]
+    pieces = []
+    (sample,) = engine.generate([5], GenerationParams(best_of=1), None, pieces.append)
+    assert (pieces, sample.text, sample.tokens) == (["one", " two"], "one two", 3)
+
+
+@pytest.mark.parametrize("on_text", [None, print])
+def test_a_refusal_is_quoted(engine, on_text):
     with pytest.raises(PlatformError, match=r"HTTP 400.*maximum context length"):
-        engine.generate([5] * 600, GenerationParams(), None)
+        engine.generate([5] * 600, GenerationParams(best_of=1), None, on_text)
 
 
 def test_against_a_real_server():

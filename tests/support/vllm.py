@@ -31,6 +31,7 @@ _OPTIONAL = {
     "stop_token_ids": lambda v: len(v) <= 128,
     "seed": lambda v: -1 <= v < 2**63,
     "return_token_ids": lambda v: isinstance(v, bool),
+    "stream": lambda v: isinstance(v, bool),
 }
 
 
@@ -65,6 +66,13 @@ class Model:
         choices = [self._sample(body, n, random.Random(seed + n)) for n in range(body.get("n", 1))]
         return {"object": "text_completion", "model": self.name, "choices": choices[::-1]}
 
+    def events(self, completion):
+        """A completion of one sample as a stream: a token an event, and the text with the last."""
+        (choice,) = completion["choices"]
+        *ids, last = choice["token_ids"]
+        early = [{"index": 0, "text": "", "finish_reason": None, "token_ids": [i]} for i in ids]
+        return [{"choices": [each]} for each in [*early, choice | {"token_ids": [last]}]]
+
     def _sample(self, body, index, rng):
         stop_ids = {*body.get("stop_token_ids", []), self.config["eos_token_id"]}
         ids, text, reason = [], "", "length"
@@ -98,9 +106,23 @@ def handler_for(model):
             if self.path != "/v1/completions" or body.get("model") != model.name:
                 return self._answer(404, {"error": {"message": "no such model", "code": 404}})
             try:
-                return self._answer(200, model.complete(body))
+                completion = model.complete(body)
             except ValueError as error:
                 return self._answer(400, {"error": {"message": str(error), "code": 400}})
+            if body.get("stream"):
+                return self._stream(model.events(completion))
+            return self._answer(200, completion)
+
+        def _stream(self, events):
+            self.protocol_version = "HTTP/1.1"
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.send_header("Transfer-Encoding", "chunked")
+            self.end_headers()
+            for data in [*map(json.dumps, events), "[DONE]"]:
+                chunk = f"data: {data}\n\n".encode()
+                self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+            self.wfile.write(b"0\r\n\r\n")
 
         def _answer(self, status, document):
             self.send_response(status)

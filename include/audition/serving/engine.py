@@ -1,10 +1,12 @@
 """The seam between the predictor and whatever generates its text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from audition.schemas.spec import GenerationParams
+
+OnText = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -15,9 +17,17 @@ class Sample:
 
 class Engine(Protocol):
     name: str
-    concurrency: int  # the requests that it gains from working on at once
+    concurrency: int  # the requests that may be inside `generate` at once, from threads
 
     def generate(
-        self, prompt: Sequence[int], params: GenerationParams, seed: int | None
+        self,
+        prompt: Sequence[int],
+        params: GenerationParams,
+        seed: int | None,
+        on_text: OnText | None = None,
     ) -> list[Sample]:
-        """`params.best_of` continuations of the prompt."""
+        """`params.best_of` continuations of the prompt.
+
+        `on_text` is for `best_of` 1. It gets the sample's text in pieces as they are made, in the
+        caller's thread. What it raises ends the request, and leaves the engine usable.
+        """

@@ -51,7 +51,12 @@ class Predictor:
         ]
         reward_input = None
         if self._reward:
-            reward_input, rewards = self._reward.score(chat, [c.text for c in candidates])
+            reward_input, rewards = self._reward.score(
+                chat,
+                [c.text for c in candidates],
+                self.config.reward_formatter,
+                params.max_input_tokens,
+            )
             for candidate, reward in zip(candidates, rewards, strict=True):
                 candidate.reward = reward
         return Prediction(
@@ -70,7 +75,7 @@ def _load_engine(config: PredictorConfig, tokenizer: ChatTokenizer) -> Engine:
         return remote
     folder = Path(config.model)
     try:
-        return OnnxEngine(folder, tokenizer, config.serving.prefix_cache_mb * 10**6)
+        return OnnxEngine(folder, tokenizer, config.serving)
     except Unsupported as unsupported:
         why = f"since the faster ONNX Runtime engine cannot run {unsupported}"
     fallback = TransformersEngine(folder, tokenizer)
@@ -86,8 +91,7 @@ def load_predictor(config: PredictorConfig) -> Predictor:
     reward = None
     if config.reward:
         verify(Path(config.reward))
-        limit = config.generation_params.max_input_tokens
-        reward = RewardModel(Path(config.reward), config.reward_formatter, limit)
+        reward = RewardModel(Path(config.reward))
     engine = _load_engine(config, tokenizer)
     log.info("generating with %s", engine.name)
     brief = config.generation_params.model_copy(update={"max_output_tokens": 2})

@@ -20,11 +20,9 @@ _JOIN_TOKENS = 4  # separators, or a token that changes where context and reply 
 
 
 class RewardModel:
-    def __init__(self, folder: Path, formatter: Formatter, max_input_tokens: int) -> None:
+    def __init__(self, folder: Path) -> None:
         self._model = load_model("AutoModelForSequenceClassification", folder, "reward model")
         self._tokenizer = ChatTokenizer(FolderSource(folder))
-        self._formatter = formatter
-        self._max_input_tokens = max_input_tokens
         config = self._model.config
         lengths = (
             getattr(config, "max_position_embeddings", None),
@@ -41,13 +39,15 @@ class RewardModel:
         self._causal = not self._pairs and self._reads_only_backwards()
         self._busy = threading.Lock()  # one request already uses every core
 
-    def score(self, chat: ChatRequest, replies: Sequence[str]) -> tuple[str, list[float]]:
+    def score(
+        self, chat: ChatRequest, replies: Sequence[str], formatter: Formatter, max_input_tokens: int
+    ) -> tuple[str, list[float]]:
         """The context that the replies were scored in, and their scores."""
         tokenizer = self._tokenizer
         distinct = {reply: self._at_most_half(tokenizer.defuse(reply)) for reply in replies}
         # The context gives way to the longest reply, so all are scored after the same text.
         room = self._length - max(map(tokenizer.count, distinct.values())) - _JOIN_TOKENS
-        context = render(chat, self._formatter, tokenizer, min(room, self._max_input_tokens))
+        context = render(chat, formatter, tokenizer, min(room, max_input_tokens))
         with self._busy:
             scores = dict(zip(distinct, self._score(context, list(distinct.values())), strict=True))
         return context, [scores[reply] for reply in replies]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.schemas.spec import GenerationParams
-from audition.serving.engine import Sample
+from audition.serving.engine import OnText, Sample
 from audition.serving.reply import Reply
 
 Logits = NDArray[np.float32]
@@ -22,6 +22,7 @@ def draw_samples(
     seed: int | None,
     first: Logits,
     step: Callable[[dict[int, int]], Logits],
+    on_text: OnText | None = None,
 ) -> list[Sample]:
     """`best_of` replies, from the logits after the prompt.
 
@@ -29,7 +30,7 @@ def draw_samples(
     of logits for each.
     """
     sampler = Sampler(params, prompt, tokenizer.stop_ids(params.stopping_words))
-    replies = [Reply(tokenizer, params) for _ in range(params.best_of)]
+    replies = [Reply(tokenizer, params, on_text) for _ in range(params.best_of)]
     rngs = np.random.default_rng(seed).spawn(params.best_of)
     going = dict.fromkeys(range(params.best_of), first)
     while True:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.schemas.spec import GenerationParams
-from audition.serving.engine import Sample
+from audition.serving.engine import OnText, Sample
 from audition.serving.loading import load_model
 from audition.serving.sampler import Logits, draw_samples
 
@@ -22,7 +22,11 @@ class TransformersEngine:
         self._last_only = {"logits_to_keep": 1} if can_skip else {}
 
     def generate(
-        self, prompt: Sequence[int], params: GenerationParams, seed: int | None
+        self,
+        prompt: Sequence[int],
+        params: GenerationParams,
+        seed: int | None,
+        on_text: OnText | None = None,
     ) -> list[Sample]:
         import torch
 
@@ -42,4 +46,4 @@ class TransformersEngine:
         with torch.inference_mode():
             output = self._model(torch.tensor([prompt]), use_cache=True, **self._last_only)
             cache, first = output.cache, output.logits[0, -1].numpy()
-            return draw_samples(self._tokenizer, prompt, params, seed, first, step)
+            return draw_samples(self._tokenizer, prompt, params, seed, first, step, on_text)

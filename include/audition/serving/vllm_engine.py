@@ -1,7 +1,9 @@
 """Generation by a vLLM server, over /v1/completions."""
 
+import json
 import time
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from typing import Any
 
 import requests
@@ -9,7 +11,7 @@ import requests
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.errors import PlatformError, describe
 from audition.schemas.spec import GenerationParams
-from audition.serving.engine import Sample
+from audition.serving.engine import OnText, Sample
 from audition.serving.reply import Reply
 from audition.system import internal_http
 
@@ -42,7 +44,11 @@ class VllmEngine:
             time.sleep(0.5)
 
     def generate(
-        self, prompt: Sequence[int], params: GenerationParams, seed: int | None
+        self,
+        prompt: Sequence[int],
+        params: GenerationParams,
+        seed: int | None,
+        on_text: OnText | None = None,
     ) -> list[Sample]:
         n = params.best_of
         words = [word for word in params.stopping_words if word not in self._tokenizer.special]
@@ -63,6 +69,8 @@ class VllmEngine:
         }
         if seed is not None:
             body["seed"] = seed * n % 2**62  # sample i takes seed + i, so space them apart
+        if on_text:
+            return [self._follow(body, Reply(self._tokenizer, params, on_text))]
         choices = sorted(self._complete(body), key=lambda choice: choice["index"])
         if len(choices) != n:
             raise PlatformError(f"vLLM returned {len(choices)} samples, not {n}.")
@@ -77,15 +85,51 @@ class VllmEngine:
                 return list(response.json()["choices"])
         except (requests.RequestException, KeyError, TypeError) as error:
             raise PlatformError(f"vLLM gave no answer ({describe(error)}).") from None
-        raise PlatformError(f"vLLM answered HTTP {response.status_code}: {response.text:.400}")
+        raise _refusal(response)
+
+    def _follow(self, body: dict[str, Any], reply: Reply) -> Sample:
+        with closing(self._stream(body)) as choices:  # vLLM drops a request whose caller hangs up
+            for choice in choices:
+                ids = choice.get("token_ids")
+                if ids is None and choice.get("text"):  # other servers send a token's text
+                    reply.append_text(choice["text"])
+                _extend(reply, ids or ())
+                if reply.finished or choice.get("finish_reason"):
+                    reply.finish()
+                    return reply.sample
+        raise PlatformError("vLLM's stream ended before the reply did.")
+
+    def _stream(self, body: dict[str, Any]) -> Generator[dict[str, Any], None, None]:
+        url = f"{self._url}/v1/completions"
+        try:
+            with internal_http.request(
+                "POST", url, body | {"stream": True}, timeout=_REQUEST_SECONDS, stream=True
+            ) as response:
+                if not response.ok:
+                    raise _refusal(response)
+                for line in response.iter_lines(chunk_size=None):
+                    if line.startswith(b"data: {"):
+                        event = json.loads(line.removeprefix(b"data: "))
+                        if "error" in event:
+                            raise PlatformError(f"vLLM failed midway: {event['error']!s:.400}")
+                        yield from event["choices"]
+        except (requests.RequestException, KeyError, TypeError, ValueError) as error:
+            raise PlatformError(f"vLLM gave no answer ({describe(error)}).") from None
 
     def _replay(self, choice: dict[str, Any], params: GenerationParams) -> Sample:
         ids = choice.get("token_ids")
         if ids is None:  # other servers of this API return only text
             ids = self._tokenizer.backend.encode(choice["text"], add_special_tokens=False).ids
         reply = Reply(self._tokenizer, params)
-        for token in ids:
-            reply.append(token)
-            if reply.finished:
-                break
+        _extend(reply, ids)
         return reply.sample
+
+
+def _extend(reply: Reply, ids: Sequence[int]) -> None:
+    for token in ids:
+        if not reply.finished:
+            reply.append(token)
+
+
+def _refusal(response: requests.Response) -> PlatformError:
+    return PlatformError(f"vLLM answered HTTP {response.status_code}: {response.text:.400}")

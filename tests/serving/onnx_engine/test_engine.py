@@ -11,6 +11,7 @@ from audition.serving.onnx_engine.architecture import Unsupported
 from audition.serving.onnx_engine.engine import OnnxEngine
 from audition.serving.reply import Reply
 from audition.serving.sampler import Sampler
+from audition.settings.pipeline import Serving
 from tests.support.models import edit_json, edit_tensors
 
 PROMPT = list(range(10, 42))
@@ -23,9 +24,12 @@ def float_activations(monkeypatch):
     monkeypatch.setattr(graph, "_INT8_ACTIVATIONS", 0)
 
 
-def load(folder, cache=10**6):
+def load(folder, cache=1):
     """The engine, and a list that gets the number of tokens in each pass through its graph."""
-    engine, passes = OnnxEngine(folder, ChatTokenizer(FolderSource(folder)), cache), []
+    engine, passes = (
+        OnnxEngine(folder, ChatTokenizer(FolderSource(folder)), Serving(prefix_cache_mb=cache)),
+        [],
+    )
     run = engine._decoder._run
     engine._decoder._run = lambda tokens, wanted: passes.append(len(tokens)) or run(tokens, wanted)
     return engine, passes
@@ -54,7 +58,7 @@ def test_the_prompt_is_read_once_and_finished_samples_cost_nothing(zoo):
 
 @pytest.mark.parametrize(("prompt", "new"), [([*PROMPT, 7, 8], 2), (PROMPT, 8), (PROMPT[:9], 1)])
 def test_only_what_is_new_is_read_and_the_samples_are_the_same(zoo, prompt, new):
-    (warm, passes), (cold, cold_passes) = (load(zoo / "model-artifact", n) for n in (10**6, 0))
+    (warm, passes), (cold, cold_passes) = (load(zoo / "model-artifact", n) for n in (1, 0))
     for engine in (warm, cold):
         engine.generate(PROMPT, PARAMS, seed=0)
         engine.generate(PROMPT[::-1], PARAMS, seed=0)  # another chat comes between

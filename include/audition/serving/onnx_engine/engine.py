@@ -9,18 +9,19 @@ from audition.checkpoints.source import FolderSource, read_json
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.errors import describe
 from audition.schemas.spec import GenerationParams
-from audition.serving.engine import Sample
+from audition.serving.engine import OnText, Sample
 from audition.serving.onnx_engine.architecture import Architecture, Unsupported
 from audition.serving.onnx_engine.decoder import Decoder
 from audition.serving.onnx_engine.prefixes import Prefixes
 from audition.serving.sampler import draw_samples
+from audition.settings.pipeline import Serving
 
 
 class OnnxEngine:
     name = "ONNX Runtime"
     concurrency = 1
 
-    def __init__(self, folder: Path, tokenizer: ChatTokenizer, prefix_cache_bytes: int) -> None:
+    def __init__(self, folder: Path, tokenizer: ChatTokenizer, serving: Serving) -> None:
         architecture = Architecture.read(read_json(FolderSource(folder), "config.json"))
         try:
             self._decoder = Decoder(folder, architecture)
@@ -32,11 +33,15 @@ class OnnxEngine:
                 raise MemoryError(describe(error)) from None
             raise Unsupported(f"these tensors ({describe(error):.200})") from None
         self._tokenizer = tokenizer
-        self._prefixes = Prefixes(prefix_cache_bytes)
+        self._prefixes = Prefixes(serving.prefix_cache_mb * 10**6)
         self._busy = threading.Lock()  # the decoder holds one sequence
 
     def generate(
-        self, prompt: Sequence[int], params: GenerationParams, seed: int | None
+        self,
+        prompt: Sequence[int],
+        params: GenerationParams,
+        seed: int | None,
+        on_text: OnText | None = None,
     ) -> list[Sample]:
         decoder, positions = self._decoder, count(len(prompt))
         with self._busy:
@@ -51,4 +56,5 @@ class OnnxEngine:
                 seed,
                 logits[-1],
                 lambda newest: decoder.branch(newest, next(positions)),
+                on_text,
             )
