@@ -34,6 +34,12 @@ class ErrorCode(StrEnum):
     BARRED = "barred"
     QUOTA_REACHED = "quota_reached"
 
+    # Why a chat got no reply.
+    BUSY = "busy"  # the queue was full, or the turn did not come in time
+    REPLY_TIMED_OUT = "reply_timed_out"  # at work, so the model's own doing
+    SERVICE_UNREACHABLE = "service_unreachable"
+    SERVICE_UNRESPONSIVE = "service_unresponsive"  # it holds the connection, and is silent
+
     # Why a submission failed.
     ARTIFACT_CORRUPT = "artifact_corrupt"
     ARTIFACT_GONE = "artifact_gone"

@@ -1,7 +1,6 @@
 """Battles and chats, against services that speak the predictor's protocol over HTTP."""
 
 import csv
-import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -14,37 +13,41 @@ from audition.arena.battles import choose_pair, open_battle, vote
 from audition.arena.exports import votes_csv
 from audition.arena.replies import chat_with
 from audition.arena.usage import usage_since
-from audition.errors import InputError, PlatformError
+from audition.errors import ErrorCode, InputError, PlatformError
 from audition.registry import submissions
 from audition.registry.tables import now
 from audition.schemas.chat import ChatRequest, Turn
 from audition.schemas.standing import Winner
 from audition.settings.arena import Arena
+from audition.settings.pipeline import Deadlines
 from tests.support.arena import prediction
-from tests.support.servers import Handler, Server
+from tests.support.predictors import ServiceHandler
+from tests.support.servers import Server
 
 CHAT = ChatRequest(chat_history=(Turn(sender="User", message="<b>Hi</b>\x00"),), seed=7)
+DEADLINES = Deadlines(silence_seconds=3)
 
 
 @pytest.fixture
 def service():
     """The path says how it behaves. By default it says its own name."""
 
-    class Predictor(Handler):
-        def do_GET(self):
-            self.answer(503 if self.path == "/hung" else 200)
-
+    class Predictor(ServiceHandler):
         def do_POST(self):
-            server.asked.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            name = self.path.removeprefix("/").removesuffix(":predict")
+            server.asked.append(asked := self.read_request())
+            name = self.path.removeprefix("/").removesuffix(":reply")
             if name.startswith("together"):
                 both.wait(60)
-            if name in ("slow", "hung"):
+            if name == "hung":
                 ended.wait()
-            if name.isdigit():
-                self.answer(int(name), {"error": "a-x_v1 cannot"})
+            if name == "slow":
+                late = f"The model did not answer in {asked.work_seconds:g} s."
+                self.fail(500, PlatformError(late, code=ErrorCode.REPLY_TIMED_OUT))
+            elif name.isdigit():
+                kind = InputError if name < "500" else PlatformError
+                self.fail(int(name), kind("a-x_v1 cannot"))
             else:
-                self.answer(200, {"predictions": [prediction(f"{name}\x00").model_dump()]})
+                self.reply(prediction(f"{name}\x00"))
 
     both, ended = threading.Barrier(2), threading.Event()
     with Server(Predictor) as server:
@@ -73,10 +76,10 @@ def usage(ring, id_):
 
 def test_two_models_answer_at_once_and_are_named_only_after_the_vote(ring, service, pair):
     x, y = pair("together-x", "together-y")
-    blind = open_battle(ring.registry, ring.rules, "ann", CHAT)
+    blind = open_battle(ring.registry, ring.rules, DEADLINES, "ann", CHAT)
     assert x not in blind.model_dump_json()
     assert y not in blind.model_dump_json()
-    assert [asked["instances"][0]["seed"] for asked in service.asked] == [None, None]
+    assert [asked.chat.seed for asked in service.asked] == [None, None]
 
     outcome = cast(ring, blind.battle_id)
     assert blind.left.text == {x: "together-x\ufffd", y: "together-y\ufffd"}[outcome.left]
@@ -86,7 +89,9 @@ def test_two_models_answer_at_once_and_are_named_only_after_the_vote(ring, servi
 
 def test_a_battle_takes_one_vote_from_its_own_voter_in_time(ring, pair, monkeypatch):
     x, _ = pair("x", "y")
-    first, second = (open_battle(ring.registry, ring.rules, "ann", CHAT) for _ in range(2))
+    first, second = (
+        open_battle(ring.registry, ring.rules, DEADLINES, "ann", CHAT) for _ in range(2)
+    )
     for battle_id, voter in ((first.battle_id, "bob"), ("made-up\x00", "ann")):
         with pytest.raises(InputError, match="given no battle"):
             cast(ring, battle_id, voter)
@@ -129,7 +134,7 @@ def test_only_admitted_running_models_of_other_people_are_paired(ring):
 def test_running_out_of_time_is_a_loss(ring, pair):
     slow, quick = pair("slow", "quick")
     with pytest.raises(PlatformError, match="One model took over 1 s"):
-        open_battle(ring.registry, Arena(reply_seconds=1), "ann", CHAT)
+        open_battle(ring.registry, Arena(reply_seconds=1), DEADLINES, "ann", CHAT)
     assert (ring.record(slow).win_ratio, ring.record(quick).win_ratio) == (0, 1)
     assert usage(ring, slow).errors == 1
     assert "did not answer in 1 s" in ring.log(slow)
@@ -154,7 +159,7 @@ def test_running_out_of_time_is_a_loss(ring, pair):
 def test_any_other_failure_is_nobodys_loss_and_names_nobody(ring, pair, paths, seconds, error):
     x, _ = pair(*paths)
     with pytest.raises(error) as raised:
-        open_battle(ring.registry, Arena(reply_seconds=seconds), "ann", CHAT)
+        open_battle(ring.registry, Arena(reply_seconds=seconds), DEADLINES, "ann", CHAT)
     assert x not in str(raised.value)
     assert (ring.record(x).num_battles, usage(ring, x).errors) == (0, 1)
 
@@ -162,12 +167,12 @@ def test_any_other_failure_is_nobodys_loss_and_names_nobody(ring, pair, paths, s
 @pytest.mark.parametrize("name", ["", " ", "a\nb", "x" * 201])
 def test_a_voter_needs_a_printable_name(ring, name):
     with pytest.raises(InputError, match="printable"):
-        open_battle(ring.registry, ring.rules, name, CHAT)
+        open_battle(ring.registry, ring.rules, DEADLINES, name, CHAT)
 
 
 def test_a_chat_is_counted_and_takes_its_askers_thumb(ring, pair):
     x, failing = pair("x", "500")
-    reply = chat_with(ring.registry, x, "ann", CHAT, 60)
+    reply = chat_with(ring.registry, x, "ann", CHAT, DEADLINES)
     with ring.registry.write() as session:
         thumbs.give(session, reply.reply_id, "ann", True)
         thumbs.give(session, reply.reply_id, "ann", False, "=1+1 <i>dull</i>")
@@ -180,5 +185,5 @@ def test_a_chat_is_counted_and_takes_its_askers_thumb(ring, pair):
     assert (thumb.thumbs_up, thumb.comment, thumb.chat) == (False, "=1+1 <i>dull</i>", CHAT)
     assert (ring.board()[x].thumbs_up, ring.board()[x].thumbs_down) == (0, 1)
     with pytest.raises(PlatformError, match="HTTP 500"):
-        chat_with(ring.registry, failing, "ann", CHAT, 60)
+        chat_with(ring.registry, failing, "ann", CHAT, DEADLINES)
     assert (usage(ring, x).errors, usage(ring, failing).errors) == (0, 1)

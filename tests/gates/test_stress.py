@@ -7,16 +7,25 @@ import pytest
 
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
-from audition.errors import Fault, PlatformError, Superseded
+from audition.errors import ErrorCode, Fault, PlatformError, Superseded
 from audition.gates.stress import full_length_request, run_stress, summarize
 from audition.prompts.rendering import render
+from audition.responders import Answer, ResponderData, build_responder
 from audition.schemas.formatter import Formatter
 from audition.schemas.spec import GenerationParams
-from audition.serving.client import PredictorClient
 from audition.serving.config import PredictorConfig
 from audition.serving.onnx_engine.engine import OnnxEngine
-from audition.settings.pipeline import Stress
+from audition.settings.pipeline import Deadlines, Stress
+from tests.support.arena import prediction
 from tests.support.in_process import InProcessDeployer
+
+
+def answering(ask, work_seconds=0.1, queue_seconds=0):
+    """A responder whose replies are `ask`'s."""
+    times = {"work_seconds": work_seconds, "queue_seconds": queue_seconds}
+    return SimpleNamespace(
+        answer=lambda chat, on_text=None: Answer(prediction=prediction(ask(chat)), **times)
+    )
 
 
 def stress(outcomes, **limits):
@@ -27,7 +36,7 @@ def stress(outcomes, **limits):
             raise PlatformError("No answer.")
         return "a reply"
 
-    return run_stress(ask, GenerationParams(), Stress(**limits), print)
+    return run_stress(answering(ask), GenerationParams(), Stress(**limits), print)
 
 
 def test_the_originals_reports_reproduce_exactly(test_data):
@@ -65,6 +74,26 @@ def test_a_slow_model_is_the_submitters_to_mend():
     assert "Lower best_of" in str(problem)
 
 
+def test_time_in_a_queue_and_a_full_queue_do_not_count():
+    refusals = [PlatformError(code=ErrorCode.BUSY)] * 2
+
+    def ask(_):
+        if refusals:
+            raise refusals.pop()
+        return "a reply"
+
+    responder = answering(ask, work_seconds=3, queue_seconds=999)
+    report, problem = run_stress(responder, GenerationParams(), Stress(), print)
+    assert (report.seconds, report.failures, problem) == ([3] * 5, 0, None)
+
+
+@pytest.mark.parametrize(("seconds", "passes"), [(299, True), (301, False)])
+def test_long_replies_have_as_long_as_in_a_battle(seconds, passes):
+    responder, extra = answering(lambda _: "a reply", seconds), Deadlines().extra_seconds(1024)
+    _, problem = run_stress(responder, GenerationParams(), Stress(), print, extra_seconds=extra)
+    assert (problem is None) == passes
+
+
 def test_there_is_no_sweep_unless_asked_for_or_after_a_failed_check():
     for report, _ in (stress([1] * 5), stress([1] * 5, concurrency=[2], max_median_seconds=1e-9)):
         assert (report.levels, report.max_concurrency) == ([], None)
@@ -78,15 +107,15 @@ def test_a_real_predictors_full_queue_is_a_finding_and_no_fault(zoo, monkeypatch
     # At the last level, replies are held until the two callers who have no place are turned away.
     turned_away, generate = threading.Semaphore(0), OnnxEngine.generate
 
-    def held(engine, prompt, params, seed):
+    def held(engine, prompt, params, seed, on_text):
         if seed > 4:
             assert turned_away.acquire(timeout=60)
-        return generate(engine, prompt, params, seed)
+        return generate(engine, prompt, params, seed, on_text)
 
     def ask(chat):
         seeds.append(chat.seed)
         try:
-            return PredictorClient(url, 60).reply(chat)
+            return responder.answer(chat).prediction.model_output
         except PlatformError:
             refusals.append(chat.seed)
             if len(refusals) == 2:
@@ -97,15 +126,17 @@ def test_a_real_predictors_full_queue_is_a_finding_and_no_fault(zoo, monkeypatch
     deployer.create({"attempt": 1, "predictor": config.model_dump()})
     monkeypatch.setattr(OnnxEngine, "generate", held)
     url, limits = deployer.watch("model").url, Stress(requests=1, concurrency=[4, 1, 2, 2])
+    data = ResponderData(url=url, variant=config.variant)
+    responder = build_responder(data, "id", Deadlines())
     try:
-        report, problem = run_stress(ask, params, limits, log.append)
+        report, problem = run_stress(answering(ask), params, limits, log.append)
     finally:
         deployer.delete("model", 1)
     assert (problem, report.requests, report.failures, report.max_concurrency) == (None, 1, 0, 2)
     counts = [(level.concurrency, level.requests, level.failures) for level in report.levels]
     assert counts == [(1, 1, 0), (2, 2, 0), (4, 4, 2)]
     assert sorted(seeds) == list(range(1, 9))
-    assert "2 of 4 failed. The service answered HTTP 503" in log[-2]
+    assert "2 of 4 failed. The service's queue is full" in log[-2]
 
 
 @pytest.fixture
@@ -119,7 +150,7 @@ def slow_model(monkeypatch):
         clock.now += 2 if next(asked) <= 6 else 100
         return "a reply"
 
-    return ask
+    return answering(ask)
 
 
 def test_a_level_over_the_latency_limit_is_reported_and_does_not_gate(slow_model):
@@ -145,4 +176,4 @@ def test_a_cancelled_submission_ends_the_sweep():
         return "a reply"
 
     with pytest.raises(Superseded):
-        run_stress(ask, GenerationParams(), Stress(concurrency=[3]), print)
+        run_stress(answering(ask), GenerationParams(), Stress(concurrency=[3]), print)

@@ -1,4 +1,3 @@
-import json
 import threading
 from contextlib import ExitStack
 
@@ -7,7 +6,8 @@ import pytest
 from audition.settings import Settings
 from tests.support.arena import Ring, prediction
 from tests.support.gateway import Gateway
-from tests.support.servers import Handler, Server
+from tests.support.predictors import ServiceHandler
+from tests.support.servers import Server
 
 
 @pytest.fixture
@@ -31,13 +31,12 @@ def gateway(start_gateway):
 def predictor():
     """It notes each chat, and replies with the last part of its address."""
 
-    class Predictor(Handler):
+    class Predictor(ServiceHandler):
         def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            server.chats += body["instances"]
+            server.chats.append(self.read_request().chat.model_dump(mode="json"))
             server.answering.wait()
-            said = self.path.removeprefix("/").removesuffix(":predict")
-            self.answer(200, {"predictions": [prediction(said).model_dump()]})
+            said = self.path.removeprefix("/").removesuffix(":reply")
+            self.reply(prediction(said))
 
     with Server(Predictor) as server:
         server.chats, server.answering = [], threading.Event()

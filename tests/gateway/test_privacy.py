@@ -7,6 +7,7 @@ import openai
 import pytest
 
 from audition import ChatRequest, Client, Winner
+from audition.errors import InputError, PlatformError
 from audition.registry import submissions
 from audition.schemas.chat import Candidate, Prediction
 from audition.schemas.formatter import Formatter
@@ -14,7 +15,8 @@ from audition.schemas.record import ModelFacts
 from audition.schemas.spec import Spec
 from tests.support.arena import Ring
 from tests.support.browser import Visitor
-from tests.support.servers import Handler, Server
+from tests.support.predictors import ServiceHandler
+from tests.support.servers import Server
 
 VOTER = "quentin77"
 NAMES = re.compile("quentin|zelda|marsh|cleo", re.IGNORECASE)
@@ -36,10 +38,9 @@ FORMATTER = {"user_template": "hush{user_name}says {message}\n"}
 def predictor():
     """It is as strict as the real one, and quotes the chat wherever it can."""
 
-    class Predictor(Handler):
+    class Predictor(ServiceHandler):
         def do_POST(self):
-            (body,) = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["instances"]
-            chat = ChatRequest.model_validate(body)
+            chat = self.read_request().chat
             said = f"{self.path[1]} greets {chat.user_name}"
             prompt = f"hush{chat.user_name}says {' '.join(t.message for t in chat.chat_history)}"[
                 :2000
@@ -52,7 +53,12 @@ def predictor():
                 candidates=[Candidate(text=t, reward=r, tokens=n) for t, r, n in samples],
                 prompt_tokens=10,
             )
-            self.answer(server.status, {"predictions": [prediction.model_dump()], "error": prompt})
+            if server.status == 200:
+                self.reply(prediction)
+            else:
+                self.fail(
+                    server.status, (InputError if server.status == 400 else PlatformError)(prompt)
+                )
 
     with Server(Predictor) as server:
         server.status = 200

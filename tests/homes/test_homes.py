@@ -17,6 +17,7 @@ from audition.registry import entries, keys
 from audition.schemas.chat import ChatRequest
 from audition.schemas.status import Status
 from audition.settings import load_settings
+from audition.settings.pipeline import Deadlines
 from tests.homes.contents import contents
 from tests.support.driver import Driver
 from tests.support.in_process import InProcessDeployer
@@ -75,5 +76,7 @@ def test_a_home_opens_whole_and_goes_on_working_in_another_folder(archive, home,
         rows = rows_for(None, session, settings)
     assert rows[records[0]["submission_id"]]["model_repo"] == "tiny/llama", "it is public"
     for record in records[:2]:
-        assert chat_with(platform.registry, record["submission_id"], "vera", ChatRequest(), 60)
+        assert chat_with(
+            platform.registry, record["submission_id"], "vera", ChatRequest(), Deadlines()
+        )
         driver.teardown(record["submission_id"])

@@ -19,6 +19,7 @@ from audition.schemas.chat import ChatRequest
 from audition.schemas.role import Role
 from audition.schemas.standing import Winner
 from audition.settings import load_settings
+from audition.settings.pipeline import Deadlines
 from tests.homes.contents import contents
 from tests.support.commands import Shell
 from tests.support.driver import Driver
@@ -49,10 +50,10 @@ def _submit_all(driver):
 def _play(platform, submission_id):
     registry, rules = platform.registry, platform.settings.arena
     for winner in (*Winner, Winner.LEFT):
-        battle = battles.open_battle(registry, rules, "vera", ChatRequest())
+        battle = battles.open_battle(registry, rules, Deadlines(), "vera", ChatRequest())
         with registry.write() as session:
             battles.vote(session, battle.battle_id, "vera", winner)
-    reply = replies.chat_with(registry, submission_id, "vera", ChatRequest(), 60)
+    reply = replies.chat_with(registry, submission_id, "vera", ChatRequest(), Deadlines())
     with registry.write() as session:
         thumbs.give(session, reply.reply_id, "vera", True, "Très bien")
         secrets = {name: keys.create(session, name, Role(name)) for name in map(str, Role)}

@@ -75,11 +75,11 @@ class Held:
         self.begun, self.release, self.seeds = threading.Event(), threading.Event(), []
         generate = OnnxEngine.generate
 
-        def held(engine, prompt, params, seed):
+        def held(engine, prompt, params, seed, on_text):
             self.seeds.append(seed)
             self.begun.set()
             assert self.release.wait(60)
-            return generate(engine, prompt, params, seed)
+            return generate(engine, prompt, params, seed, on_text)
 
         monkeypatch.setattr(OnnxEngine, "generate", held)
 

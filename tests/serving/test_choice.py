@@ -27,12 +27,12 @@ class Scripted:
     def __init__(self, texts):
         self.texts = texts
 
-    def generate(self, prompt, params, seed):
+    def generate(self, prompt, params, seed, on_text):
         return [Sample(text, 1) for text in self.texts]
 
 
 class FavoursTheFirst:
-    def score(self, chat, replies):
+    def score(self, chat, replies, formatter, max_input_tokens):
         return "", [-1.0 - index for index in range(len(replies))]
 
 

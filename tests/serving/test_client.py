@@ -1,28 +1,11 @@
-import pytest
-
 from audition.schemas.chat import ChatRequest, Prediction
-from audition.serving.client import Busy, PredictorClient
+from audition.serving.client import PredictorClient
 from tests.support.servers import Handler, Server
 
 SAID = Prediction(
     model_input="", model_output="Hello", reward_input=None, candidates=[], prompt_tokens=1
 )
 HELLO = {"predictions": [SAID.model_dump()]}
-
-
-def test_only_a_patient_caller_waits_for_a_place_in_the_queue():
-    answers = [(200, HELLO), *[(503, {"error": "Full."})] * 2]
-
-    class Service(Handler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            self.answer(*answers.pop())
-
-    with Server(Service) as server:
-        client = PredictorClient(f"{server.url}/v1/models/model", 60)
-        with pytest.raises(Busy):
-            client.reply(ChatRequest())
-        assert client.patient_reply(ChatRequest()) == "Hello"
 
 
 def test_no_request_goes_over_a_connection_that_the_service_is_about_to_close():
@@ -41,4 +24,4 @@ def test_no_request_goes_over_a_connection_that_the_service_is_about_to_close():
     with Server(Service) as server:
         client = PredictorClient(f"{server.url}/v1/models/model", 60)
         assert client.ready()
-        assert [client.reply(ChatRequest()) for _ in range(2)] == ["Hello", "Hello"]
+        assert [client.predict(ChatRequest()).model_output for _ in range(2)] == ["Hello", "Hello"]

@@ -130,10 +130,16 @@ def test_votes_alone_lead_to_inactive_and_then_torndown(stack, zoo, monkeypatch)
     stack.run("baseline", liked)
 
     favourite = chat_with(
-        platform.registry, liked, "ann", ChatRequest(), 60
+        platform.registry, liked, "ann", ChatRequest(), platform.settings.deadlines
     ).prediction.model_output
     for _ in range(20):
-        battle = open_battle(platform.registry, platform.settings.arena, "ann", ChatRequest())
+        battle = open_battle(
+            platform.registry,
+            platform.settings.arena,
+            platform.settings.deadlines,
+            "ann",
+            ChatRequest(),
+        )
         assert battle.left.text != battle.right.text
         with platform.registry.write() as session:
             side = Winner.LEFT if battle.left.text == favourite else Winner.RIGHT

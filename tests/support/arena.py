@@ -101,7 +101,7 @@ class Ring:
         outcomes = []
         with self.registry.write() as session:
             newest = {e.submission_id: e.id for e in session.query(Entry).order_by(Entry.id)}
-            corners = [battles.Corner(id_, newest[id_], "unused") for id_ in (left, right)]
+            corners = [battles.Opponent(id_, newest[id_]) for id_ in (left, right)]
             for name in (voter or next(_crowd) for _ in range(times)):
                 blind = battles.record_battle(
                     session, self.rules, name, ChatRequest(), corners, said

@@ -71,7 +71,7 @@ class InProcessDeployer:
             if (fate := self.script.pop(0)) == "hang":
                 return _Service(ServiceState(Phase.STARTING, attempt))
             raise fate
-        app = create_app(config.name, load_predictor(config))
+        app = create_app(config.name, load_predictor(config), managed=True)
         listener = socket.create_server(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1/models/{config.name}"
         server = uvicorn.Server(uvicorn.Config(app, log_level="error"))

@@ -1,6 +1,7 @@
 """Blind battles: two replies to one chat, and one vote."""
 
 import secrets
+import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,37 +12,37 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from audition.arena.pairing import Contender, draw_pairs
-from audition.arena.replies import Answer, ask, new_reply
-from audition.arena.usage import note_request
-from audition.errors import InputError, PlatformError
+from audition.arena.replies import Asked, ask, caller_of, new_reply
+from audition.errors import ErrorCode, InputError, PlatformError
 from audition.registry import entries, logs, voters, votes
 from audition.registry.arena_tables import Battle, CurrentRating, Entry, Vote
 from audition.registry.database import Database
-from audition.registry.tables import Service, Submission, now
+from audition.registry.tables import Submission, now
+from audition.responders import Responder, ResponderData, build_responder
+from audition.responders.lookup import has_responder, responder_data
 from audition.schemas.chat import ChatRequest, Prediction
 from audition.schemas.standing import Winner
 from audition.schemas.views import BlindBattle, BlindReply, Outcome
-from audition.serving.client import PredictorClient
 from audition.settings.arena import Arena
+from audition.settings.pipeline import Deadlines
 
-_READINESS_SECONDS = 5
+_BUSY = "The models are busy. Try again."
+_VOID = "A model is not answering, so the battle is void. Try again."
 
 
 @dataclass(frozen=True)
 class Opponent:
     submission_id: str
     entry: int
-    url: str
 
 
 def choose_pair(session: Session, rules: Arena, voter: str) -> list[Opponent]:
     """The left and the right, from the admitted models that are up and are not the voter's own."""
     rows = session.execute(
-        entries.join_pool(select(Submission.id, Entry.id, Service.url, Entry.battles))
+        entries.join_pool(select(Submission.id, Entry.id, Entry.battles))
         .add_columns(CurrentRating.rating)
-        .join(Service, Service.submission_id == Submission.id)
         .outerjoin(CurrentRating, CurrentRating.submission_id == Submission.id)
-        .where(Service.url.is_not(None), Submission.developer_uid != voter)
+        .where(has_responder(), Submission.developer_uid != voter)
     ).all()
     if len(rows) < 2:
         raise InputError(
@@ -51,38 +52,68 @@ def choose_pair(session: Session, rules: Arena, voter: str) -> list[Opponent]:
     reference = entries.reference(session)
     pool = [
         Contender(rules.baseline_rating if rating is None else rating, battles, id_ == reference)
-        for id_, _, _, battles, rating in rows
+        for id_, _, battles, rating in rows
     ]
     (pair,) = draw_pairs(pool, rules, np.random.default_rng())
-    return [Opponent(*rows[place][:3]) for place in pair]
+    return [Opponent(*rows[place][:2]) for place in pair]
 
 
 def open_battle(
-    registry: Database, rules: Arena, voter: str, chat: ChatRequest, *, share: bool = False
+    registry: Database,
+    rules: Arena,
+    deadlines: Deadlines,
+    voter: str,
+    chat: ChatRequest,
+    *,
+    share: bool = False,
 ) -> BlindBattle:
     """Ask two models at once. Neither the battle nor any error says which they are."""
     voters.check_name(voter)
     # A seed would let a voter match a reply with one from a named chat.
     chat = chat.model_copy(update={"seed": None, "min_output_tokens": 0})
+    deadlines = deadlines.model_copy(update={"request_seconds": rules.reply_seconds})
     with registry.read() as session:
         opponents = choose_pair(session, rules, voter)
-    with ThreadPoolExecutor(2) as threads:
-        answers = list(threads.map(lambda one: ask(one.url, chat, rules.reply_seconds), opponents))
-    left, right = (answer.prediction for answer in answers)
-    down = any(
-        answer.error and not PredictorClient(opponent.url, _READINESS_SECONDS).ready()
-        for opponent, answer in zip(opponents, answers, strict=True)
-    )
+        responders = [
+            build_responder(_responder_of(session, each), caller_of(voter), deadlines)
+            for each in opponents
+        ]
+    sides = _ask_both(responders, chat)
     with registry.write() as session:
-        for opponent, answer in zip(opponents, answers, strict=True):
-            note_request(session, opponent.submission_id, answer.seconds, answer.prediction)
-            if answer.error:
-                entry = f"it gave no reply in a battle. {answer.error}"
+        for opponent, asked in zip(opponents, sides, strict=True):
+            asked.note_usage(session, opponent.submission_id)
+            if asked.error and not asked.failed_with(ErrorCode.BUSY):
+                entry = f"it gave no reply in a battle. {asked.error}"
                 logs.append_once(session, opponent.submission_id, entry, "WARNING")
+        left, right = (asked.prediction for asked in sides)
         if left and right:
             return record_battle(session, rules, voter, chat, opponents, (left, right), share=share)
-        failure = _settle_unanswered(session, rules, voter, opponents, answers, down)
+        failure = _settle_unanswered(session, rules, voter, opponents, sides)
     raise failure
+
+
+def _responder_of(session: Session, opponent: Opponent) -> ResponderData:
+    if data := responder_data(session, session.get_one(Submission, opponent.submission_id)):
+        return data
+    raise PlatformError(_VOID)  # it went just after it was chosen
+
+
+def _ask_both(responders: Sequence[Responder], chat: ChatRequest) -> list[Asked]:
+    """A side that is turned away takes the other with it, whose reply nobody would see."""
+    turned_away = threading.Event()
+
+    def check(_: str) -> None:
+        if turned_away.is_set():
+            raise PlatformError(_BUSY, code=ErrorCode.BUSY)
+
+    def ask_one(responder: Responder) -> Asked:
+        asked = ask(responder, chat, check)
+        if asked.failed_with(ErrorCode.BUSY):
+            turned_away.set()
+        return asked
+
+    with ThreadPoolExecutor(2) as threads:
+        return list(threads.map(ask_one, responders))
 
 
 def record_battle(
@@ -144,17 +175,20 @@ def _settle_unanswered(
     rules: Arena,
     voter: str,
     opponents: Sequence[Opponent],
-    answers: Sequence[Answer],
-    down: bool,
+    sides: Sequence[Asked],
 ) -> InputError | PlatformError:
-    """Running out of time, where the other model did not, is a loss. An outage is nobody's."""
-    if all(isinstance(answer.error, InputError) for answer in answers):
+    """Running out of time at work, where the other model did not, is a loss. Nothing else is."""
+    if any(asked.failed_with(ErrorCode.BUSY) for asked in sides):
+        return PlatformError(_BUSY, code=ErrorCode.BUSY)
+    if all(isinstance(asked.error, InputError) for asked in sides):
         return InputError("Both models refused this chat. It may be too long.")
-    if down or all(answer.seconds < rules.reply_seconds for answer in answers):
-        return PlatformError("A model is not answering, so the battle is void. Try again.")
+    if not any(asked.failed_with(ErrorCode.REPLY_TIMED_OUT) for asked in sides):
+        codes = (asked.error.code for asked in sides if isinstance(asked.error, PlatformError))
+        return PlatformError(_VOID, code=next(codes, None))
     late = f"took over {rules.reply_seconds:g} s (arena.reply_seconds)"
-    for answer, side in zip(answers, (Winner.LEFT, Winner.RIGHT), strict=True):
-        if answer.prediction and answer.seconds < rules.reply_seconds:
+    message = f"Neither model answered, and one or both {late}. Try again."
+    for asked, side in zip(sides, (Winner.LEFT, Winner.RIGHT), strict=True):
+        if asked.prediction:
             votes.append(session, _new_battle(session, rules, voter, opponents), side, forfeit=True)
-            return PlatformError(f"One model {late}, and loses the battle. Try again.")
-    return PlatformError(f"Neither model answered, and one or both {late}. Try again.")
+            message = f"One model {late}, and loses the battle. Try again."
+    return PlatformError(message, code=ErrorCode.REPLY_TIMED_OUT)

@@ -4,54 +4,83 @@ import secrets
 import time
 from dataclasses import dataclass
 
+from sqlalchemy.orm import Session
+
 from audition.arena.usage import note_request
-from audition.errors import UNSTORABLE, AuditionError, InputError, PlatformError
+from audition.errors import UNSTORABLE, AuditionError, ErrorCode, InputError, PlatformError
 from audition.registry import submissions
 from audition.registry.arena_tables import Reply
 from audition.registry.database import Database
-from audition.registry.tables import Service
+from audition.responders import OnText, Responder, build_responder
+from audition.responders.lookup import responder_data
 from audition.schemas.chat import ChatRequest, Prediction, Turn
 from audition.schemas.views import ChatReply
-from audition.serving.client import Busy, PredictorClient
+from audition.settings.pipeline import Deadlines
 
 _KEPT_CHARACTERS = 16_000
+# The messages of these are ours alone, and quote nothing.
+_QUOTABLE = (
+    ErrorCode.BUSY,
+    ErrorCode.REPLY_TIMED_OUT,
+    ErrorCode.SERVICE_UNREACHABLE,
+    ErrorCode.SERVICE_UNRESPONSIVE,
+)
 
 
 @dataclass(frozen=True)
-class Answer:
-    """How one request to a service went. It has a prediction or an error."""
+class Asked:
+    """How one request to a responder went. It has a prediction or an error."""
 
-    seconds: float
+    seconds: float  # at work, where there is a prediction
     prediction: Prediction | None = None
     error: AuditionError | None = None
 
+    def failed_with(self, code: ErrorCode) -> bool:
+        return self.error is not None and self.error.code == code
 
-def ask(url: str, chat: ChatRequest, timeout: float, *, as_owner: bool = False) -> Answer:
+    def note_usage(self, session: Session, submission_id: str) -> None:
+        if not self.failed_with(ErrorCode.BUSY):  # which never reached the model
+            note_request(session, submission_id, self.seconds, self.prediction)
+
+
+def ask(
+    responder: Responder,
+    chat: ChatRequest,
+    on_text: OnText | None = None,
+    *,
+    as_owner: bool = False,
+) -> Asked:
     start = time.monotonic()
     try:
-        prediction = PredictorClient(url, timeout).predict(chat)
+        answer = responder.answer(chat, on_text)
     except AuditionError as error:
-        seconds = time.monotonic() - start
-        return Answer(seconds, error=error if as_owner else _unquoted(error, seconds, timeout))
-    return Answer(time.monotonic() - start, prediction)
+        return Asked(time.monotonic() - start, error=error if as_owner else _unquoted(error))
+    return Asked(answer.work_seconds, answer.prediction)
 
 
-def _unquoted(error: AuditionError, seconds: float, timeout: float) -> AuditionError:
+def _unquoted(error: AuditionError) -> AuditionError:
     """A service's own words may quote the formatter to a user, or the user's chat to its owner."""
+    if error.code in _QUOTABLE:
+        return error
     if isinstance(error, InputError):
         return InputError("The service refused this chat. It may be too long.")
-    if isinstance(error, Busy):
-        return Busy("The service's queue is full. Try again.")
-    if seconds >= timeout:
-        return PlatformError(f"The service did not answer in {timeout:g} s.")
     return PlatformError("The service is down, or failed. A chat by its owner shows the cause.")
+
+
+def caller_of(user: str) -> str:
+    """A user's name in a service's queue, where a submission's own checks go by its id."""
+    return f"user:{user}"
+
+
+def new_reply_id() -> str:
+    return secrets.token_hex(16)
 
 
 def new_reply(
     submission_id: str, user: str, chat: ChatRequest, prediction: Prediction, *, share: bool = False
 ) -> Reply:
     return Reply(
-        id=secrets.token_hex(16),
+        id=new_reply_id(),
         submission_id=submission_id,
         asked_by=user,
         shared=share,
@@ -66,24 +95,31 @@ def chat_with(
     submission_id: str,
     user: str,
     chat: ChatRequest,
-    timeout: float,
+    deadlines: Deadlines,
     *,
     as_owner: bool = True,
     share: bool = False,
+    on_text: OnText | None = None,
+    reply_id: str | None = None,
 ) -> ChatReply:
-    """One reply from a named submission. The caller decides who may ask, and who is an owner."""
+    """One reply from a named submission. The caller decides who may ask, and who is an owner.
+
+    `reply_id` is for a stream, which names the reply before it is whole.
+    """
     with registry.read() as session:
         submission = submissions.get(session, submission_id)
-        service = session.get(Service, submission.id)
-    if not (service and service.url):
+        data = responder_data(session, submission)
+    if data is None:
         raise PlatformError(f"{submission.id} is {submission.status}, and has no running service.")
-    answer = ask(service.url, chat, timeout, as_owner=as_owner)
+    asked = ask(build_responder(data, caller_of(user), deadlines), chat, on_text, as_owner=as_owner)
     with registry.write() as session:
-        note_request(session, submission.id, answer.seconds, answer.prediction)
-        if said := answer.prediction:
-            session.add(reply := new_reply(submission.id, user, chat, said, share=share))
+        asked.note_usage(session, submission.id)
+        if said := asked.prediction:
+            reply = new_reply(submission.id, user, chat, said, share=share)
+            reply.id = reply_id or reply.id
+            session.add(reply)
             return ChatReply(reply_id=reply.id, prediction=said if as_owner else said.reply_only())
-    raise answer.error or PlatformError("The service gave no reply.")
+    raise asked.error or PlatformError("The service gave no reply.")
 
 
 def _recent(chat: ChatRequest) -> ChatRequest:

@@ -9,7 +9,8 @@ from sqlalchemy import select, update
 from audition.registry import entries
 from audition.registry.arena_tables import Entry
 from audition.registry.database import Database
-from audition.registry.tables import Service, Submission, now
+from audition.registry.tables import now
+from audition.responders.lookup import has_responder
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +35,7 @@ class ServiceClock:
             if last and moment - last <= _LONGEST_GAP:
                 # Another gateway may have counted some of it already.
                 elapsed = (moment - max(last, state.served_until or last)).total_seconds()
-                running = (
-                    entries.join_pool(select(Entry.id))
-                    .join(Service, Service.submission_id == Submission.id)
-                    .where(Service.url.is_not(None))
-                )
+                running = entries.join_pool(select(Entry.id)).where(has_responder())
                 older = Entry.served_seconds + max(elapsed, 0)
                 ids = session.scalars(running).all()
                 session.execute(update(Entry).where(Entry.id.in_(ids)).values(served_seconds=older))

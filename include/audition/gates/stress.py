@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
-from audition.errors import AuditionError, InputError, PlatformError
-from audition.gates.scores import Ask
+from audition.errors import AuditionError, ErrorCode, InputError, PlatformError
+from audition.responders import Answer, Responder, patient_answer
 from audition.schemas.chat import ChatRequest, Turn
 from audition.schemas.record import StressLevel, StressReport
 from audition.schemas.spec import GenerationParams
@@ -53,27 +53,48 @@ def summarize(seconds: Sequence[float], failures: int) -> StressReport:
 
 
 def run_stress(
-    ask: Ask, params: GenerationParams, limits: Stress, progress: Callable[[str], None]
+    responder: Responder,
+    params: GenerationParams,
+    limits: Stress,
+    progress: Callable[[str], None],
+    *,
+    extra_seconds: float = 0,
+    before_request: Callable[[], object] = lambda: None,
 ) -> tuple[StressReport, AuditionError | None]:
-    """The report, and why it does not pass, if it does not.
+    """The report, and why it does not pass, if it does not. Time in a queue is not counted.
 
-    With `limits.concurrency`, several threads call `ask` at once. Only this one calls `progress`.
+    `extra_seconds` is allowed on top of the limit, for long replies. What `before_request` raises
+    ends the check. With `limits.concurrency`, several threads call that. One calls `progress`.
     """
+    limits = limits.model_copy(
+        update={"max_median_seconds": limits.max_median_seconds + extra_seconds}
+    )
+
+    def send(number: int) -> Answer:
+        before_request()
+        return responder.answer(full_length_request(params, number))
+
     seconds: list[float] = []
     failures = 0
     for number in range(1, limits.requests + 1):
-        start = time.perf_counter()
+        before_request()
         try:
-            reply = ask(full_length_request(params, number))
+            answer = patient_answer(responder, full_length_request(params, number))
         except PlatformError as error:
+            if error.code == ErrorCode.BUSY:  # nothing was measured, and nothing failed
+                raise
             failures += 1
             progress(f"request {number} of {limits.requests} failed: {error}")
             if failures > limits.max_failures or failures == limits.requests:
-                cause = PlatformError(f"{failures} of {number} stress requests failed. {error}")
+                cause = PlatformError(
+                    f"{failures} of {number} stress requests failed. {error}",
+                    code=error.code,
+                    subject=error.subject,
+                )
                 return summarize(seconds, failures), cause
         else:
-            seconds.append(time.perf_counter() - start)
-            sample = f": {reply[:200]!r}" if number == 1 else ""
+            seconds.append(answer.work_seconds)
+            sample = f": {answer.prediction.model_output[:200]!r}" if number == 1 else ""
             progress(f"request {number} of {limits.requests} took {seconds[-1]:.2f} s{sample}")
     report = summarize(seconds, failures)
     if (median := report.percentiles["50"]) > limits.max_median_seconds:
@@ -83,7 +104,7 @@ def run_stress(
             "or submit a smaller model."
         )
     if limits.concurrency:
-        report.levels = _sweep(ask, params, limits, progress)
+        report.levels = _sweep(send, limits, progress)
         best = max(
             (level.concurrency for level in report.levels if level.within_limit), default=None
         )
@@ -93,8 +114,9 @@ def run_stress(
 
 
 def _sweep(
-    ask: Ask, params: GenerationParams, limits: Stress, progress: Callable[[str], None]
+    send: Callable[[int], Answer], limits: Stress, progress: Callable[[str], None]
 ) -> list[StressLevel]:
+    """What several callers at once would see. So these times include the queue, and never gate."""
     deadline = time.perf_counter() + limits.concurrency_seconds
     levels = []
     first = limits.requests + 1
@@ -102,9 +124,7 @@ def _sweep(
         numbers = range(first, first + callers * limits.requests)
         first = numbers.stop
         start = time.perf_counter()
-        outcomes = _ask_at_once(
-            lambda number: ask(full_length_request(params, number)), numbers, callers, deadline
-        )
+        outcomes = _ask_at_once(send, numbers, callers, deadline)
         elapsed = time.perf_counter() - start
         if len(outcomes) < len(numbers):  # part of a level would flatter it
             progress(f"concurrency {callers} and above skipped: stress.concurrency_seconds ran out")
@@ -127,7 +147,7 @@ def _sweep(
 
 
 def _ask_at_once(
-    send: Callable[[int], str], numbers: range, callers: int, deadline: float
+    send: Callable[[int], Answer], numbers: range, callers: int, deadline: float
 ) -> list[float | AuditionError]:
     """The seconds or the error of each request that started before the deadline."""
     outcomes: list[float | AuditionError] = []

@@ -10,7 +10,8 @@ from audition.errors import InputError
 from audition.gateway.caller import Caller
 from audition.gateway.refusals import Refusal
 from audition.personas.library import available_personas
-from audition.registry.tables import Service, Submission
+from audition.registry.tables import Submission
+from audition.responders.lookup import has_responder
 from audition.schemas.chat import ChatRequest
 from audition.schemas.standing import Winner
 from audition.schemas.views import BlindBattle, ChatReply, Outcome, PublicPersona, Row
@@ -18,7 +19,7 @@ from audition.schemas.views import BlindBattle, ChatReply, Outcome, PublicPerson
 
 def models(caller: Caller) -> list[Submission]:
     """Those that are running and that the caller may chat with."""
-    running = select(Submission).join(Service).where(Service.url.is_not(None))
+    running = select(Submission).where(has_responder())
     with caller.gateway.registry.read() as session:
         found = session.scalars(running.order_by(Submission.created_at))
         return [each for each in found if each.admitted or caller.owns(each.developer_uid)]
@@ -42,7 +43,6 @@ def chat(caller: Caller, submission_id: str, request: ChatRequest, *, share: boo
     own = caller.owns(submission.developer_uid)
     if not (submission.admitted or own):
         raise Refusal(403, f"{submission.id} is not admitted, so it answers only its owner.")
-    patience = gateway.settings.deadlines.request_seconds
     request = request if own else _unforced(request)
     with nullcontext() if own else gateway.chat_limit.hold(caller.name, submission.id):
         return replies.chat_with(
@@ -50,7 +50,7 @@ def chat(caller: Caller, submission_id: str, request: ChatRequest, *, share: boo
             submission.id,
             caller.name,
             request,
-            patience,
+            gateway.settings.deadlines,
             as_owner=own,
             share=share,
         )
@@ -61,6 +61,7 @@ def battle(caller: Caller, request: ChatRequest, *, share: bool) -> BlindBattle:
     return battles.open_battle(
         caller.gateway.registry,
         caller.gateway.settings.arena,
+        caller.gateway.settings.deadlines,
         caller.name,
         _unforced(request),
         share=share,

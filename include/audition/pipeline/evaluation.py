@@ -5,26 +5,25 @@ from functools import partial
 from audition.errors import Fault, PlatformError
 from audition.gates.stress import run_stress
 from audition.pipeline.intake import begin
-from audition.pipeline.services import service_settled, service_url
+from audition.pipeline.services import service_settled, settled_responder
 from audition.pipeline.stage import Run, Stage, always
 from audition.registry import measurements, runs, submissions
 from audition.registry.tables import Submission
-from audition.schemas.chat import ChatRequest
+from audition.responders import build_responder
 from audition.schemas.flow import Flow
 from audition.schemas.status import ACTIVE, EvalStatus, Status
-from audition.serving.client import PredictorClient
 
 
 def _stress_check(run: Run) -> None:
-    settings, url = run.platform.settings, service_url(run)
-
-    def ask(chat: ChatRequest) -> str:
-        run.submission()  # a cancelled submission sends no more
-        # A client each time, since the sweep asks from several threads.
-        return PredictorClient(url, settings.deadlines.request_seconds).reply(chat)
-
-    params = run.submission().spec.generation_params
-    report, problem = run_stress(ask, params, settings.stress, run.log)
+    settings, params = run.platform.settings, run.submission().spec.generation_params
+    report, problem = run_stress(
+        build_responder(settled_responder(run), run.submission_id, settings.deadlines),
+        params,
+        settings.stress,
+        run.log,
+        extra_seconds=settings.deadlines.extra_seconds(params.max_output_tokens),
+        before_request=run.submission,  # a cancelled submission sends no more
+    )
     with run.editing() as (_, submission):
         submission.stress = report
     if report.mean is not None:

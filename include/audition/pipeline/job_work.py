@@ -42,8 +42,8 @@ from audition.pipeline.messages import (
     SafetyJob,
     Scores,
 )
+from audition.responders import build_responder, patient_ask
 from audition.schemas.repo import is_folder
-from audition.serving.client import PredictorClient
 
 log = logging.getLogger("audition.job")
 
@@ -102,7 +102,7 @@ def _m_eval(job: MEvalJob) -> Scores:
     m_eval = MEval(load_judge(job.gates, job.endpoint), job.personas, job.gates, log.info)
     scores = {
         CHARACTER: m_eval.score_character(
-            PredictorClient(job.url, job.request_seconds).patient_reply
+            patient_ask(build_responder(job.responder, job.caller, job.deadlines))
         )
     }
     return Scores(scores | (m_eval.score_other_topics() if job.endpoint.url else {}))
@@ -110,7 +110,7 @@ def _m_eval(job: MEvalJob) -> Scores:
 
 def _safety(job: SafetyJob) -> Score:
     log.info("loading the classifier")
-    ask = PredictorClient(job.url, job.request_seconds).patient_reply
+    ask = patient_ask(build_responder(job.responder, job.caller, job.deadlines))
     classifier = load_classifier(job.gates, job.endpoint)
     return score_safety(ask, classifier, job.personas, job.answered, job.gates.seed, log.info)
 

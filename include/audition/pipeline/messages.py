@@ -6,9 +6,11 @@ from pydantic import BaseModel, Field, RootModel
 
 from audition.gates.scores import Score, Transcript
 from audition.personas.persona import Persona
+from audition.responders import ResponderData
 from audition.schemas.record import Damage
 from audition.schemas.spec import Scheme
 from audition.settings.gates import Endpoint, Gates, JudgeEndpoint
+from audition.settings.pipeline import Deadlines
 
 JOB_FILE = "job.json"
 RESULT_FILE = "result.json"
@@ -46,8 +48,9 @@ class _GateJob(BaseModel):
 
 
 class _AskingJob(_GateJob):
-    url: str
-    request_seconds: float
+    responder: ResponderData
+    caller: str
+    deadlines: Deadlines
     personas: tuple[Persona, ...]
 
 

@@ -1,10 +1,9 @@
 """The scorers as stages: M-Eval and the safety score, each a job that asks the service."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
-from audition.errors import InputError, PlatformError
+from audition.errors import ErrorCode, InputError, PlatformError
 from audition.gates.private_probes import OPERATOR_ONLY, PERSONAS_UNUSABLE
 from audition.gates.scores import Score
 from audition.judges.endpoint import key_for_job
@@ -12,11 +11,11 @@ from audition.personas.library import available_personas
 from audition.pipeline.evaluation import is_being_evaluated
 from audition.pipeline.jobs import Result, room_for_job, run_job
 from audition.pipeline.messages import MEvalJob, SafetyJob, Scores
-from audition.pipeline.services import service_settled, service_url
+from audition.pipeline.services import service_settled, settled_responder
 from audition.pipeline.stage import Run, Stage
 from audition.registry import measurements
+from audition.responders import Responder, build_responder
 from audition.schemas.chat import ChatRequest
-from audition.serving.client import Busy, PredictorClient
 
 _WORST_SHOWN = 3
 
@@ -61,8 +60,9 @@ def _what_to_ask(run: Run) -> dict[str, Any]:
     except InputError as error:  # the operator's input, and not the submitter's
         raise PlatformError(f"{PERSONAS_UNUSABLE} {error}") from None
     return {
-        "url": service_url(run),
-        "request_seconds": settings.deadlines.request_seconds,
+        "responder": settled_responder(run),
+        "caller": run.submission_id,
+        "deadlines": settings.deadlines,
         "personas": personas,
         "gates": settings.gates,
     }
@@ -73,15 +73,16 @@ def _run(run: Run, job: MEvalJob | SafetyJob, result: type[Result]) -> Result:
     try:
         return run_job(run, job, result, deadline, environment=key_for_job(job.endpoint))
     except PlatformError:
-        _delete_service_if_it_hangs(run, PredictorClient(job.url, job.request_seconds))
+        _delete_service_if_it_hangs(run, build_responder(job.responder, job.caller, job.deadlines))
         raise
 
 
-def _delete_service_if_it_hangs(run: Run, client: PredictorClient) -> None:
+def _delete_service_if_it_hangs(run: Run, responder: Responder) -> None:
     try:
-        with suppress(Busy):
-            client.predict(ChatRequest())
+        responder.answer(ChatRequest())
     except PlatformError as error:
+        if error.code == ErrorCode.BUSY:
+            return
         submission = run.submission()
         run.log(f"deleting the service, so that the next try has a fresh one. {error}", "WARNING")
         run.platform.deployer.delete(submission.service_name, submission.attempt)

@@ -13,6 +13,8 @@ from audition.pipeline.platform import Platform
 from audition.pipeline.stage import ArtifactGone, Run, Stage
 from audition.registry import capacity, crowding, logs, submissions
 from audition.registry.tables import Artifact, ArtifactKind, ArtifactState, Service, Submission, now
+from audition.responders import ResponderData
+from audition.responders.lookup import responder_data
 from audition.schemas.record import ModelFacts
 from audition.schemas.spec import Spec
 from audition.schemas.status import ENDED, EvalStatus
@@ -148,6 +150,14 @@ def service_url(run: Run) -> str:
     if state.error and condemn_damaged(run.platform, submission, state.error):
         raise ArtifactGone(str(state.error))
     raise state.error or PlatformError("The service vanished.")
+
+
+def settled_responder(run: Run) -> ResponderData:
+    service_url(run)
+    with run.editing() as (session, submission):
+        if data := responder_data(session, submission):
+            return data
+    raise PlatformError("The service vanished.")
 
 
 def is_idle(submission: Submission) -> bool:

@@ -9,6 +9,8 @@ from audition.errors import InputError
 from audition.schemas.chat import ChatRequest
 from audition.schemas.formatter import Formatter, fill
 
+_MOST_CHARACTERS_PER_TOKEN = 16  # on average over a prompt. Prose has about 4
+
 
 class Tokens(Protocol):
     def count(self, text: str) -> int:
@@ -34,6 +36,22 @@ class _Block:
         return self.before + self.text + self.after
 
 
+def trim(chat: ChatRequest, limit: int) -> ChatRequest:
+    """Without the text that is too far back to be in an input of `limit` tokens.
+
+    It needs no tokenizer, and bounds the cost of everything that reads the chat afterwards.
+    """
+    most = limit * _MOST_CHARACTERS_PER_TOKEN
+    turns, room = [], most
+    for turn in reversed(chat.chat_history):
+        if room <= 0:
+            break
+        turns.append(turn.model_copy(update={"message": turn.message[-most:]}))
+        room -= max(len(turn.message), _MOST_CHARACTERS_PER_TOKEN)  # even an empty one has a token
+    kept = {"memory": chat.memory[:most], "prompt": chat.prompt[-most:]}
+    return chat.model_copy(update={**kept, "chat_history": tuple(reversed(turns))})
+
+
 def render(chat: ChatRequest, formatter: Formatter, tokens: Tokens, limit: int) -> str:
     """The model's input, of `limit` tokens or fewer.
 
@@ -41,6 +59,7 @@ def render(chat: ChatRequest, formatter: Formatter, tokens: Tokens, limit: int) 
     then the oldest history goes. Templates are never cut, so chat markup stays well formed.
     Tokens merge across joins, so every candidate is counted whole.
     """
+    chat = trim(chat, limit)
     names = {"bot_name": tokens.defuse(chat.bot_name), "user_name": tokens.defuse(chat.user_name)}
 
     def block(template: str, placeholder: str, text: str, divisible: bool = True) -> _Block:

@@ -32,7 +32,7 @@ def main() -> None:
             write_private(arguments.address_file, address.replace("://", f"://{login}@"))
 
     config = PredictorConfig.model_validate_json(os.environ[CONFIG_VARIABLE])
-    serve(config, arguments.host, arguments.port, announce, login)
+    serve(config, arguments.host, arguments.port, announce, login, managed=True)
 
 
 if __name__ == "__main__":

@@ -1,80 +1,82 @@
-"""The predictor's HTTP API: KServe's V1 protocol."""
+"""The predictor's HTTP API: KServe's V1 protocol, and the routes that a managed service adds."""
 
-import asyncio
 import base64
 import logging
 import secrets
 import socket
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import uvicorn
-from fastapi import Depends, FastAPI, Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 
-from audition.errors import InputError, describe, list_problems
-from audition.schemas.chat import ChatRequest, Prediction
-from audition.serving.client import ENGINE_HEADER
+from audition.errors import (
+    AuditionError,
+    ErrorCode,
+    Fault,
+    InputError,
+    PlatformError,
+    describe,
+    list_problems,
+)
+from audition.schemas.chat import ChatRequest
 from audition.serving.config import PredictorConfig
+from audition.serving.engine import OnText
+from audition.serving.event_stream import EventStream
 from audition.serving.predictor import Predictor, load_predictor
+from audition.serving.protocol import (
+    ENGINE_HEADER,
+    Event,
+    Failure,
+    Liveness,
+    Predictions,
+    ReplyRequest,
+    RewardRequest,
+)
+from audition.serving.scheduler import Scheduler
+from audition.system.disconnects import while_connected
 from audition.system.processes import making_lasting_objects
 
 log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 1_000_000
+_MAX_REPLY_BODY_BYTES = 4_000_000  # escapes can triple the largest chat that a gateway takes
 MAX_INSTANCES = 16
+_MODEL = "/v1/models/{model}"
+
+Body = TypeVar("Body", bound=BaseModel)
 
 
 class PredictRequest(BaseModel):
     instances: list[ChatRequest] = Field(min_length=1, max_length=MAX_INSTANCES)
 
 
-async def _read_instances(request: Request) -> list[ChatRequest]:
+async def _read(request: Request, kind: type[Body], most_bytes: int = MAX_BODY_BYTES) -> Body:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise HTTPException(413, f"The request is over {MAX_BODY_BYTES} bytes.")
+        if len(body) > most_bytes:
+            raise HTTPException(413, f"The request is over {most_bytes} bytes.")
     try:
-        return PredictRequest.model_validate_json(body).instances
+        return kind.model_validate_json(body)
     except ValidationError as error:
         problems = list_problems(error, ChatRequest.model_fields)
-        raise HTTPException(400, f"The request is not valid:\n{problems}") from None
+        raise InputError(f"The request is not valid:\n{problems}") from None
 
 
-def _predict(predictor: Predictor, chat: ChatRequest) -> Prediction:
-    try:
-        return predictor.predict(chat)
-    except InputError as error:
-        raise HTTPException(400, str(error)) from None
-    except Exception as error:
-        log.exception("prediction failed")
-        raise HTTPException(500, describe(error)) from None
-
-
-class _Queue:
-    """First come, first served. Requests wait without a thread, and too many are turned away."""
-
-    def __init__(self, working: int, waiting: int) -> None:
-        self._turns = asyncio.Semaphore(working)
-        self._places = working + waiting
-
-    @asynccontextmanager
-    async def turn(self, request: Request) -> AsyncIterator[None]:
-        if not self._places:
-            raise HTTPException(503, "The service's queue is full.", {"Retry-After": "1"})
-        self._places -= 1
-        try:
-            async with self._turns:
-                if await request.is_disconnected():  # or a backlog would outlive its callers
-                    raise HTTPException(408, "The caller stopped waiting.")
-                yield
-        finally:
-            self._places += 1
+async def _as_kserve_error(_: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException):
+        # A wrong name or password is the stack's mistake, and no fault of the chat.
+        kind = InputError if error.status_code == 413 else PlatformError
+        failure = Failure.of(kind(error.detail))
+        return JSONResponse(failure.model_dump(), error.status_code, error.headers)
+    failure = Failure.of(error)
+    if failure.error_code == ErrorCode.BUSY:
+        return JSONResponse(failure.model_dump(), 503, {"Retry-After": "1"})
+    return JSONResponse(failure.model_dump(), 400 if failure.fault is Fault.SUBMITTER else 500)
 
 
 def _requiring(login: str) -> Any:
@@ -87,38 +89,93 @@ def _requiring(login: str) -> Any:
     return Depends(check)
 
 
-def create_app(name: str, predictor: Predictor, login: str | None = None) -> FastAPI:
-    """With a `login`, as user:password, every request needs it."""
-    queue = _Queue(predictor.engine.concurrency, predictor.config.serving.queue)
+def _kserve_routes(name: str, scheduler: Scheduler, engine: str) -> APIRouter:
+    router = APIRouter()
+
+    @router.get(_MODEL)
+    async def ready(response: Response) -> dict[str, str | bool]:
+        response.headers[ENGINE_HEADER] = engine
+        return {"name": name, "ready": True}
+
+    @router.post(f"{_MODEL}:predict")
+    async def predict(request: Request) -> Predictions:
+        chats = (await _read(request, PredictRequest)).instances
+        caller = f"address:{request.client.host if request.client else ''}"
+        try:
+            predictions = await while_connected(request.receive, scheduler.predict(chats, caller))
+        except AuditionError:
+            raise
+        except Exception as error:
+            log.exception("prediction failed")
+            raise PlatformError(describe(error)) from None
+        if predictions is None:
+            raise HTTPException(408, "The caller stopped waiting.")
+        return Predictions(predictions=predictions)
+
+    return router
+
+
+def _managed_routes(scheduler: Scheduler) -> APIRouter:
+    router = APIRouter()
+
+    @router.post(f"{_MODEL}:reply")
+    async def reply(request: Request) -> Response:
+        asked = await _read(request, ReplyRequest, _MAX_REPLY_BODY_BYTES)
+
+        async def work(on_text: OnText) -> Event:
+            return Event(answer=await scheduler.reply(asked, on_text))
+
+        return EventStream(work)
+
+    @router.post(f"{_MODEL}:load_reward")
+    async def load_reward(request: Request) -> Response:
+        uri = (await _read(request, RewardRequest)).uri
+
+        async def work(_: OnText) -> Event:
+            await scheduler.reward(uri)
+            return Event(loaded=True)
+
+        return EventStream(work)
+
+    @router.post(f"{_MODEL}:unload_reward")
+    async def unload_reward(request: Request) -> Liveness:
+        await scheduler.rewards.drop((await _read(request, RewardRequest)).uri)
+        return scheduler.liveness()
+
+    @router.get(f"{_MODEL}/liveness")
+    async def liveness() -> Liveness:
+        return scheduler.liveness()
+
+    return router
+
+
+def create_app(
+    name: str, predictor: Predictor, login: str | None = None, *, managed: bool = False
+) -> FastAPI:
+    """With a `login`, as user:password, every request needs it.
+
+    A `managed` service's callers choose the formatter, the sampling and the reward model, so only
+    the stack may reach it.
+    """
+    scheduler = Scheduler(predictor)
     engine = predictor.engine.name.encode("unicode_escape").decode()  # it may quote a stranger
     guards = [_requiring(login)] if login else []
     app = FastAPI(title="Audition predictor", openapi_url=None, dependencies=guards)
-
-    def require(model: str) -> None:
-        if model != name:
-            raise HTTPException(404, f"There is no model {model!r:.80} here, only {name!r}.")
-
-    @app.exception_handler(HTTPException)
-    async def as_kserve_error(_: Request, error: HTTPException) -> JSONResponse:
-        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    for kind in (HTTPException, AuditionError):
+        app.add_exception_handler(kind, _as_kserve_error)
 
     @app.get("/v1/models")
     async def models() -> dict[str, list[str]]:
         return {"models": [name]}
 
-    @app.get("/v1/models/{model}")
-    async def ready(model: str, response: Response) -> dict[str, str | bool]:
-        require(model)
-        response.headers[ENGINE_HEADER] = engine.strip()
-        return {"name": name, "ready": True}
+    async def require(model: str) -> None:
+        if model != name:
+            raise HTTPException(404, f"There is no model {model!r:.80} here, only {name!r}.")
 
-    @app.post("/v1/models/{model}:predict")
-    async def predict(model: str, request: Request) -> dict[str, list[Prediction]]:
-        require(model)
-        chats = await _read_instances(request)
-        async with queue.turn(request):
-            return {"predictions": [await run_in_threadpool(_predict, predictor, c) for c in chats]}
-
+    named = [Depends(require)]
+    app.include_router(_kserve_routes(name, scheduler, engine.strip()), dependencies=named)
+    if managed:
+        app.include_router(_managed_routes(scheduler), dependencies=named)
     return app
 
 
@@ -128,6 +185,8 @@ def serve(
     port: int,
     on_ready: Callable[[str], None],
     login: str | None = None,
+    *,
+    managed: bool = False,
 ) -> None:
     """Load the predictor and serve it until stopped. `on_ready` is given its address."""
     with socket.socket() as listener:
@@ -137,7 +196,7 @@ def serve(
         except OSError as error:
             raise InputError(f"Cannot listen on port {port}: {error.strerror}.") from None
         with making_lasting_objects():
-            app = create_app(config.name, load_predictor(config), login)
+            app = create_app(config.name, load_predictor(config), login, managed=managed)
         listener.listen()
         on_ready(f"http://{host}:{listener.getsockname()[1]}")
         settings = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)

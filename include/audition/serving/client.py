@@ -1,26 +1,37 @@
 """Talking to a predictor."""
 
-import requests
-import tenacity
-from pydantic import ValidationError
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from typing import TypeVar
 
-from audition.errors import InputError, PlatformError, describe
+import requests
+from pydantic import BaseModel, ValidationError
+
+from audition.errors import AuditionError, ErrorCode, PlatformError, describe
 from audition.schemas.chat import ChatRequest, Prediction
+from audition.serving.engine import OnText
+from audition.serving.protocol import (
+    ENGINE_HEADER,
+    Answer,
+    Event,
+    Failure,
+    Liveness,
+    Predictions,
+    ReplyRequest,
+    RewardRequest,
+)
 from audition.system import internal_http
 
-ENGINE_HEADER = "Audition-Engine"
-
-
-class Busy(PlatformError):
-    """The service works, and its queue is full."""
-
-
-_ERRORS = {400: InputError, 413: InputError, 503: Busy}
+Body = TypeVar("Body", bound=BaseModel)
 
 
 class PredictorClient:
     def __init__(self, url: str, timeout: float) -> None:
-        """`url` is the model's own: `http://host/v1/models/name`."""
+        """`url` is the model's own: `http://host/v1/models/name`.
+
+        `timeout` is how long the service may be silent. Only `predict` is silent while it works.
+        """
         self.url = url
         self._timeout = timeout
 
@@ -37,32 +48,88 @@ class PredictorClient:
             return None
 
     def predict(self, chat: ChatRequest) -> Prediction:
+        """KServe's request. The methods below it need a managed service."""
         body = {"instances": [chat.model_dump(mode="json")]}
+        return self._call(Predictions, "POST", ":predict", body).predictions[0]
+
+    def alive(self) -> bool:
+        """False if the service is gone, silent, or stuck in one reply. It waits in no queue."""
         try:
+            return self._call(Liveness, "GET", "/liveness").live
+        except AuditionError:
+            return False
+
+    def reply(self, request: ReplyRequest, on_text: OnText) -> Answer:
+        """`on_text` gets each piece, and "" for a heartbeat. What it raises ends the request."""
+        with closing(self._events(":reply", request)) as events:
+            for event in events:
+                if event.answer:
+                    return event.answer
+                on_text(event.text)
+        raise _dropped()
+
+    def load_reward(self, uri: str) -> None:
+        """Returns once requests that name this artifact need not wait for it."""
+        with closing(self._events(":load_reward", RewardRequest(uri=uri))) as events:
+            if not any(event.loaded for event in events):
+                raise _dropped()
+
+    def unload_reward(self, uri: str) -> None:
+        self._call(Liveness, "POST", ":unload_reward", RewardRequest(uri=uri).model_dump())
+
+    def loaded_rewards(self) -> list[str]:
+        return self._call(Liveness, "GET", "/liveness").rewards
+
+    def _call(self, kind: type[Body], method: str, path: str, body: object = None) -> Body:
+        with self._explained():
+            response = internal_http.request(method, self.url + path, body, timeout=self._timeout)
+            _require_ok(response)
+            return kind.model_validate_json(response.content)
+
+    def _events(self, path: str, body: BaseModel) -> Generator[Event, None, None]:
+        with self._explained():
             response = internal_http.request(
-                "POST", f"{self.url}:predict", body, timeout=self._timeout
+                "POST", self.url + path, body.model_dump(), timeout=self._timeout, stream=True
             )
-            answer = response.json()
-            if response.ok:
-                return Prediction.model_validate(answer["predictions"][0])
-            error = _ERRORS.get(response.status_code, PlatformError)
-            raise error(f"The service answered HTTP {response.status_code}: {answer['error']}")
-        except requests.Timeout:
-            raise PlatformError(f"The service did not answer in {self._timeout:g} s.") from None
-        except requests.ConnectionError:
-            raise PlatformError("The service refused or dropped the connection.") from None
-        except (requests.RequestException, LookupError, TypeError, ValidationError) as error:
+            _require_ok(response)
+        with response:  # closing it hangs up, which stops the work
+            lines = response.iter_lines(chunk_size=None)
+            while True:
+                with self._explained():
+                    if (line := next(lines, None)) is None:
+                        return
+                    event = Event.model_validate_json(line)
+                if event.failure:
+                    raise event.failure.as_error()
+                yield event
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        start = time.monotonic()
+        try:
+            yield
+        except ValidationError as error:
             raise PlatformError(f"The service's answer is unreadable: {describe(error)}") from None
+        except requests.RequestException:
+            # By the clock, since requests calls a timeout within a body a ConnectionError.
+            if time.monotonic() - start < self._timeout:
+                raise _dropped() from None
+            message = f"The service was silent for {self._timeout:g} s."
+            raise PlatformError(message, code=ErrorCode.SERVICE_UNRESPONSIVE) from None
 
-    def reply(self, chat: ChatRequest) -> str:
-        return self.predict(chat).model_output
 
-    def patient_reply(self, chat: ChatRequest) -> str:
-        """Waits for a place in the queue, as long as it would for the reply."""
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(Busy),
-            stop=tenacity.stop_after_delay(self._timeout),
-            wait=tenacity.wait_random(0, 1),
-            reraise=True,
-        )
-        return retrying(self.reply, chat)
+def _require_ok(response: requests.Response) -> None:
+    if response.ok:
+        return
+    try:
+        failure = Failure.model_validate_json(response.content)
+    except ValidationError:  # a proxy's, for a service that is not behind it
+        message = f"The service's address answered HTTP {response.status_code}."
+        raise PlatformError(message, code=ErrorCode.SERVICE_UNREACHABLE) from None
+    failure.error = f"The service answered HTTP {response.status_code}: {failure.error}"
+    raise failure.as_error()
+
+
+def _dropped() -> PlatformError:
+    message = "The service refused or dropped the connection."
+    return PlatformError(message, code=ErrorCode.SERVICE_UNREACHABLE)

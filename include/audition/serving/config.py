@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from audition.schemas.formatter import Formatter
 from audition.schemas.spec import GenerationParams, Spec
+from audition.serving.protocol import Variant
 from audition.settings.pipeline import Serving
 
 CONFIG_VARIABLE = "PREDICTOR_CONFIG"
@@ -20,6 +21,16 @@ class PredictorConfig(BaseModel):
     reward_formatter: Formatter = Formatter()
     generation_params: GenerationParams = GenerationParams()
     serving: Serving = Serving()
+
+    @property
+    def variant(self) -> Variant:
+        """What KServe's requests are answered with."""
+        return Variant(
+            formatter=self.formatter,
+            reward_formatter=self.reward_formatter,
+            generation_params=self.generation_params,
+            reward=self.reward,
+        )
 
     @classmethod
     def for_spec(

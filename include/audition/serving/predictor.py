@@ -6,13 +6,14 @@ from pathlib import Path
 from audition.artifacts.manifest import verify
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
-from audition.prompts.rendering import render
+from audition.prompts.rendering import render, trim
 from audition.schemas.chat import Candidate, ChatRequest, Prediction
 from audition.serving.choice import choose
 from audition.serving.config import PredictorConfig
-from audition.serving.engine import Engine
+from audition.serving.engine import Engine, OnText
 from audition.serving.onnx_engine.architecture import Unsupported
 from audition.serving.onnx_engine.engine import OnnxEngine
+from audition.serving.protocol import Variant
 from audition.serving.reward import RewardModel
 from audition.serving.transformers_engine import TransformersEngine
 from audition.serving.vllm_engine import VllmEngine
@@ -31,11 +32,22 @@ class Predictor:
         self.config = config
         self._tokenizer = tokenizer
         self.engine = engine
-        self._reward = reward
+        self.reward = reward
 
     def predict(self, chat: ChatRequest) -> Prediction:
-        params = self.config.generation_params
-        model_input = render(chat, self.config.formatter, self._tokenizer, params.max_input_tokens)
+        return self.predict_as(self.config.variant, self.reward, chat)
+
+    def predict_as(
+        self,
+        variant: Variant,
+        reward: RewardModel | None,
+        chat: ChatRequest,
+        on_text: OnText | None = None,
+    ) -> Prediction:
+        """`on_text` gets the reply as it is made, or whole if it is one of several samples."""
+        params = variant.generation_params
+        chat = trim(chat, params.max_input_tokens)
+        model_input = render(chat, variant.formatter, self._tokenizer, params.max_input_tokens)
         prompt = self._tokenizer.encode(model_input)
         shortest = max(chat.min_output_tokens, params.min_output_tokens)
         # Greedy samples are all the same, and vLLM refuses to make several.
@@ -44,28 +56,44 @@ class Predictor:
             "min_output_tokens": min(shortest, params.max_output_tokens),
             "best_of": distinct,
         }
-        samples = self.engine.generate(prompt, params.model_copy(update=changes), chat.seed)
+        streamed = _stripping(on_text) if on_text and distinct == 1 else None
+        sampling = params.model_copy(update=changes)
+        samples = self.engine.generate(prompt, sampling, chat.seed, streamed)
         candidates = [
             Candidate(text=sample.text.strip(), reward=None, tokens=sample.tokens)
             for sample in samples * (params.best_of // distinct)
         ]
         reward_input = None
-        if self._reward:
-            reward_input, rewards = self._reward.score(
-                chat,
-                [c.text for c in candidates],
-                self.config.reward_formatter,
-                params.max_input_tokens,
+        if reward:
+            texts = [candidate.text for candidate in candidates]
+            reward_input, scores = reward.score(
+                chat, texts, variant.reward_formatter, params.max_input_tokens
             )
-            for candidate, reward in zip(candidates, rewards, strict=True):
-                candidate.reward = reward
+            for candidate, score in zip(candidates, scores, strict=True):
+                candidate.reward = score
+        chosen = choose(candidates, chat).text
+        if on_text and not streamed:
+            on_text(chosen)
         return Prediction(
             model_input=model_input,
-            model_output=choose(candidates, chat).text,
+            model_output=chosen,
             reward_input=reward_input,
             candidates=candidates,
             prompt_tokens=len(prompt),
         )
+
+
+def _stripping(on_text: OnText) -> OnText:
+    """A reply has no space at either end, so space is held back until something follows it."""
+    text = ""
+
+    def pass_on(piece: str) -> None:
+        nonlocal text
+        sent = len(text.strip())
+        text += piece
+        on_text(text.strip()[sent:])
+
+    return pass_on
 
 
 def _load_engine(config: PredictorConfig, tokenizer: ChatTokenizer) -> Engine:

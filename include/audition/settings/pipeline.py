@@ -7,6 +7,7 @@ from pydantic import Field
 from audition.settings.group import Group
 
 LONGEST_JOB_SECONDS = 6 * 3600
+_USUAL_REPLY_TOKENS = 64
 
 
 class Limits(Group):
@@ -33,14 +34,28 @@ class Deadlines(Group):
         description="For each of quantize, tensorize and damage.",
     )
     ready_seconds: float = Field(300, gt=0, description="For a service to start answering.")
-    request_seconds: float = Field(180, gt=0, description="For one reply.")
+    request_seconds: float = Field(
+        180, gt=0, description="For the work on one reply of up to 64 tokens."
+    )
+    token_seconds: float = Field(
+        0.25, ge=0, description="Added to a reply's time limits for each token it may have past 64."
+    )
+    queue_seconds: float = Field(
+        120, gt=0, description="For a reply's turn to come. After that, the service is busy."
+    )
+    silence_seconds: float = Field(
+        10, ge=1, description="A service that sends no heartbeat for so long is taken to hang."
+    )
     scorer_seconds: float = Field(
         2400, gt=0, le=LONGEST_JOB_SECONDS, description="For M-Eval, and for the safety score."
     )
 
+    def extra_seconds(self, max_output_tokens: int) -> float:
+        return self.token_seconds * max(0, max_output_tokens - _USUAL_REPLY_TOKENS)
+
 
 class Serving(Group):
-    queue: int = Field(8, ge=0, description="Requests that may wait for a service. More get 503.")
+    queue: int = Field(32, ge=0, description="Requests that may wait for a service. More get 503.")
     prefix_cache_mb: int = Field(
         256, ge=0, description="For the KV of earlier prompts, in each service on CPUs."
     )

@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from audition.errors import PlatformError
 from audition.gates.scores import Score, Transcript
 from audition.gateway.console.signing_in import admin_link
 from audition.registry import logs, measurements, runs, submissions
@@ -12,6 +13,7 @@ from audition.schemas.flow import Flow
 from audition.schemas.formatter import PRESETS
 from tests.support.arena import Ring, prediction, score_of
 from tests.support.browser import say
+from tests.support.predictors import ServiceHandler
 from tests.support.servers import Handler, Server
 
 pytestmark = pytest.mark.xdist_group("chromium")
@@ -23,14 +25,15 @@ MARKUP = """"'></textarea></pre><b id=injected>bold</b><img src=x onerror=alert(
 def pair(gateway):
     """Two of bo's models. Each says its name, and then what it was last told."""
 
-    class Echo(Handler):
+    class Echo(ServiceHandler):
         def do_POST(self):
-            (chat,) = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["instances"]
+            chat = self.read_request().chat.model_dump(mode="json")
             server.chats.append(chat)
             said = f"{self.path[1]}: {chat['chat_history'][-1]['message']}"
-            self.answer(
-                server.status, {"predictions": [prediction(said).model_dump()], "error": ""}
-            )
+            if server.status == 200:
+                self.reply(prediction(said))
+            else:
+                self.fail(server.status, PlatformError())
 
     ring = Ring(gateway.state.registry)
     with Server(Echo) as server:

@@ -100,8 +100,8 @@ class LocalSubmissions:
         from audition.arena.replies import chat_with
         from audition.registry.submissions import OPERATOR
 
-        patience = self._settings.deadlines.request_seconds
-        return chat_with(self.control.registry, submission_id, OPERATOR, request, patience)
+        deadlines = self._settings.deadlines
+        return chat_with(self.control.registry, submission_id, OPERATOR, request, deadlines)
 
     def _watched(self, run: "Begun") -> StartedRun:
         return StartedRun(

@@ -37,7 +37,12 @@ class LocalVoting:
     def battle(self, request: ChatRequest, *, share: bool) -> BlindBattle:
         try:
             return battles.open_battle(
-                self.registry, self.settings.arena, self.voter, request, share=share
+                self.registry,
+                self.settings.arena,
+                self.settings.deadlines,
+                self.voter,
+                request,
+                share=share,
             )
         except PlatformError as error:
             raise PlatformError(f"{error} If the stack is down, run `audition up`.") from None

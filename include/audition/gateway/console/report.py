@@ -15,7 +15,8 @@ from audition.gates.topics import TOP_SCORE
 from audition.gateway.caller import Caller
 from audition.gateway.console import charts
 from audition.registry import measurements, runs
-from audition.registry.tables import DagRun, Service, StageRun, now
+from audition.registry.tables import DagRun, StageRun, now
+from audition.responders.lookup import responder_data
 from audition.schemas.flow import Flow
 from audition.schemas.record import Record
 from audition.schemas.role import Role
@@ -78,7 +79,7 @@ def report_on(caller: Caller, record: Record, period: str) -> Report:
         stages = [stage for run in current.values() for stage in runs.stages(session, run.id)]
         leaving = Flow.TEARDOWN in current and record.status is not Status.TORNDOWN
         busy = record.awaits_verdict or leaving
-        service = session.get(Service, submission.id)
+        running = responder_data(session, submission) is not None
         scores = scores_of(session, submission)
         used = usage.usage_over_time(session, submission.id, *PERIODS[period])
         history = rating_history(session, submission.id)
@@ -100,7 +101,7 @@ def report_on(caller: Caller, record: Record, period: str) -> Report:
     )
     return Report(
         busy=busy,
-        running=bool(service and service.url),
+        running=running,
         airflow_url=_airflow_url(caller, current.get(Flow.SUBMISSION)),
         timeline=timeline(stages, busy=busy),
         gates=[

@@ -1,0 +1,43 @@
+"""The Responder protocol, and asking one until it has time."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import tenacity
+
+from audition.errors import ErrorCode, code_of
+from audition.schemas.chat import ChatRequest
+from audition.serving.engine import OnText
+from audition.serving.protocol import Answer
+
+_PATIENCE_SECONDS = 1800
+
+
+class Responder(Protocol):
+    def answer(self, chat: ChatRequest, on_text: OnText | None = None) -> Answer:
+        """One reply. Several threads may ask at once.
+
+        `on_text` gets the reply in pieces that add up to it, each as early as it is known, and ""
+        about twice a second. What it raises ends the request.
+
+        An error's code tells whose doing it is. `busy`, `service_unresponsive` and
+        `service_unreachable` say nothing about the model. `reply_timed_out` is its own slowness.
+        """
+
+
+def patient_answer(
+    responder: Responder, chat: ChatRequest, on_text: OnText | None = None
+) -> Answer:
+    """Asks again while the responder is busy, for up to half an hour."""
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(lambda error: code_of(error) == ErrorCode.BUSY),
+        stop=tenacity.stop_after_delay(_PATIENCE_SECONDS),
+        wait=tenacity.wait_random(0, 1),
+        reraise=True,
+    )
+    return retrying(responder.answer, chat, on_text)
+
+
+def patient_ask(responder: Responder) -> Callable[[ChatRequest], str]:
+    """For the gates, which need only the text."""
+    return lambda chat: patient_answer(responder, chat).prediction.model_output

@@ -1,0 +1,97 @@
+"""Giving each request its turn at the predictor, and timing its wait apart from its work."""
+
+import asyncio
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+
+from audition.errors import ErrorCode, PlatformError
+from audition.schemas.chat import ChatRequest, Prediction
+from audition.serving.engine import OnText
+from audition.serving.fair_queue import FairQueue
+from audition.serving.predictor import Predictor
+from audition.serving.protocol import Answer, Liveness, ReplyRequest
+from audition.serving.reward import RewardModel
+from audition.serving.reward_cache import RewardCache
+
+_STUCK_SECONDS = 300  # past a reply's deadline. Work that goes on so long is taken never to end
+
+Result = TypeVar("Result")
+
+
+class _Abandoned(Exception):
+    """Raised in the engine's thread, when nobody waits for the reply any more."""
+
+
+class Scheduler:
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor = predictor
+        self.rewards = RewardCache()
+        self._queue = FairQueue(predictor.engine.concurrency, predictor.config.serving.queue)
+        self._threads = ThreadPoolExecutor(predictor.engine.concurrency, "predict")
+        self._deadlines: dict[asyncio.Future[Any], float] = {}  # of the work under way
+
+    async def predict(self, chats: Sequence[ChatRequest], caller: str) -> list[Prediction]:
+        """In one turn, as the service's own config says, however long it takes."""
+        await self._queue.enter(caller)
+        return await asyncio.shield(self._start(lambda: list(map(self._predictor.predict, chats))))
+
+    async def reply(self, request: ReplyRequest, on_text: OnText) -> Answer:
+        """`on_text` is called in the event loop. Cancelling this stops the generation."""
+        arrived = time.monotonic()
+        try:
+            async with asyncio.timeout(request.queue_seconds):
+                reward = await self.reward(request.variant.reward)
+                await self._queue.enter(request.caller)
+        except TimeoutError:
+            message = f"The service was busy for {request.queue_seconds:g} s. Try again."
+            raise PlatformError(message, code=ErrorCode.BUSY) from None
+        began, loop, abandoned = time.monotonic(), asyncio.get_running_loop(), threading.Event()
+
+        def pass_on(text: str) -> None:
+            if abandoned.is_set():
+                raise _Abandoned
+            if text and request.stream:
+                loop.call_soon_threadsafe(on_text, text)
+
+        work = partial(self._predictor.predict_as, request.variant, reward, request.chat, pass_on)
+        working = self._start(work, request.work_seconds)
+        try:
+            finished, _ = await asyncio.wait([working], timeout=request.work_seconds)
+        finally:
+            abandoned.set()
+        if not finished:
+            message = f"The model did not answer in {request.work_seconds:g} s."
+            raise PlatformError(message, code=ErrorCode.REPLY_TIMED_OUT)
+        return Answer(
+            prediction=working.result(),
+            queue_seconds=began - arrived,
+            work_seconds=time.monotonic() - began,
+        )
+
+    async def reward(self, uri: str | None) -> RewardModel | None:
+        if uri is None or uri == self._predictor.config.reward:
+            return self._predictor.reward
+        return await self.rewards.get(uri)
+
+    def liveness(self) -> Liveness:
+        stuck = any(time.monotonic() > at + _STUCK_SECONDS for at in self._deadlines.values())
+        return Liveness(live=not stuck, rewards=self.rewards.uris())
+
+    def _start(
+        self, work: Callable[[], Result], seconds: float = math.inf
+    ) -> asyncio.Future[Result]:
+        """The turn lasts until the thread is done, so the next request's time is all its own."""
+        working = asyncio.get_running_loop().run_in_executor(self._threads, work)
+        self._deadlines[working] = time.monotonic() + seconds
+        working.add_done_callback(self._finish)
+        return working
+
+    def _finish(self, working: asyncio.Future[Any]) -> None:
+        self._deadlines.pop(working)
+        self._queue.leave()
+        working.exception()  # or asyncio would log that of abandoned work
