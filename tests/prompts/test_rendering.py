@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.errors import InputError
-from audition.prompts.rendering import render
+from audition.prompts import rendering
+from audition.prompts.rendering import render, trim
 from audition.schemas.chat import ChatRequest, Turn
 from audition.schemas.formatter import PRESETS, Formatter
 
@@ -93,6 +94,40 @@ def test_the_newest_message_is_cut_rather_than_dropped(tokens):
         chat(messages=[words("a", 300)]), Formatter(truncate_by_message=True), tokens, 256
     )
     assert text.endswith("a299\nB:")
+
+
+LONG_CHATS = {
+    "memory": lambda n: chat(memory=words("m", n)),
+    "prompt": lambda n: chat(prompt=words("p", n)),
+    "one message": lambda n: chat(messages=["hi", words("a", n)]),
+    "an old message": lambda n: chat(messages=[words("a", n), "hi"]),
+    "many messages": lambda n: chat(messages=[f"b{number}" for number in range(n)]),
+    "empty messages": lambda n: chat(messages=[""] * n),
+}
+
+
+@pytest.mark.parametrize("by_message", [False, True])
+@pytest.mark.parametrize("shape", LONG_CHATS)
+def test_trimming_changes_nothing_that_fits(tokens, monkeypatch, shape, by_message):
+    long, formatter = LONG_CHATS[shape](2000), Formatter(truncate_by_message=by_message)
+    assert trim(trim(long, 256), 256) == trim(long, 256) != long
+    trimmed = render(long, formatter, tokens, 256)
+    monkeypatch.setattr(rendering, "trim", lambda whole, _: whole)
+    assert trimmed == render(long, formatter, tokens, 256)
+
+
+@pytest.mark.parametrize("shape", LONG_CHATS)
+def test_a_longer_chat_is_no_more_to_tokenize(tokens, monkeypatch, shape):
+    def characters_read(length):
+        read = []
+        with monkeypatch.context() as patch:
+            for name in ("count", "starts", "defuse"):
+                real = getattr(tokens, name)
+                patch.setattr(tokens, name, lambda text, f=real: read.append(len(text)) or f(text))
+            render(LONG_CHATS[shape](length), Formatter(), tokens, 256)
+        return sum(read)
+
+    assert characters_read(60_000) < 1.5 * characters_read(2000)
 
 
 def test_templates_that_leave_no_room_are_refused(tokens):

@@ -1,4 +1,5 @@
 import csv
+from unittest import mock
 
 import pytest
 
@@ -7,7 +8,7 @@ from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.personas.packaged import packaged_personas
 from audition.schemas.chat import ChatRequest
-from audition.serving.choice import find_defects
+from audition.serving.choice import choose, find_defects
 from audition.serving.config import PredictorConfig
 from audition.serving.engine import Sample
 from audition.serving.predictor import Predictor
@@ -45,6 +46,16 @@ def predict(zoo):
         return Predictor(config, tokenizer, Scripted(texts), reward).predict(chat)
 
     return predict
+
+
+def test_the_choice_and_the_reward_model_read_only_what_could_fit(predict):
+    long = {"memory": STORY * 2000, "prompt": STORY * 2000}
+    chat = ChatRequest(**long, chat_history=[{"sender": "User", "message": STORY}] * 2000)
+    reward = mock.Mock(wraps=FavoursTheFirst())
+    with mock.patch("audition.serving.predictor.choose", wraps=choose) as chooser:
+        assert predict([HONEST, "No."], chat, reward).model_output == HONEST
+    assert reward.score.call_args.args[0] == chooser.call_args.args[1]
+    assert len(chooser.call_args.args[1].model_dump_json()) < 30_000
 
 
 @pytest.mark.parametrize("reward", [None, FavoursTheFirst()])

@@ -6,6 +6,7 @@ import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import requests
@@ -23,7 +24,7 @@ from audition.serving.predictor import load_predictor
 from audition.serving.reward import RewardModel
 from audition.settings.pipeline import Deadlines
 from tests.support.predictors import running
-from tests.support.servers import eventually
+from tests.support.servers import Handler, Server, eventually
 
 CHAT = ChatRequest(memory="A captain.", chat_history=[Turn(sender="User", message="Hi")], seed=1)
 SHORT = {"max_output_tokens": 8}
@@ -141,6 +142,29 @@ def test_a_reward_model_that_is_missing_or_no_classifier_is_an_error(url, zoo, t
     assert (client.alive(), client.loaded_rewards()) == (True, [])
 
 
+def test_a_reward_model_is_read_from_s3_by_the_services_own_variables(url, reward, monkeypatch):
+    files = {f"rewards/key-1/{path.name}": path.read_bytes() for path in Path(reward).iterdir()}
+
+    class S3(Handler):
+        def do_GET(self):
+            if not self.path.startswith("/bucket?"):
+                return self.answer(200, files[self.path.removeprefix("/bucket/")])
+            listed = "".join(
+                f"<Contents><Key>{key}</Key><Size>{len(data)}</Size></Contents>"
+                for key, data in files.items()
+            )
+            return self.answer(200, f"<ListBucketResult>{listed}</ListBucketResult>".encode())
+
+        do_HEAD = do_GET  # noqa: N815
+
+    with Server(S3) as server:
+        monkeypatch.setattr("boto3.DEFAULT_SESSION", None)
+        monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "test")
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "test")
+        assert ask(url, reward="s3://bucket/rewards/key-1/") == ask(url, reward=reward)
+
+
 def test_a_library_that_panics_does_not_end_the_service(url, reward, monkeypatch):
     def panic(_):
         raise SystemExit("panicked")
@@ -173,6 +197,6 @@ with running(load_predictor(PredictorConfig(model=sys.argv[1]))) as url:
     build_responder(ResponderData(url=url), "ann", Deadlines()).answer(ChatRequest())
 print("torch" in sys.modules)
 """
-    root = __file__.rpartition("/tests/")[0]
+    root = Path(__file__).parents[2]
     command = [sys.executable, "-c", program, zoo / "model-artifact"]
     assert subprocess.check_output(command, cwd=root).strip() == b"False"

@@ -18,7 +18,7 @@ from audition.registry import entries, logs, voters, votes
 from audition.registry.arena_tables import Battle, CurrentRating, Entry, Vote
 from audition.registry.database import Database
 from audition.registry.tables import Submission, now
-from audition.responders import Responder, ResponderData, build_responder
+from audition.responders import Responder, build_responder
 from audition.responders.lookup import has_responder, responder_data
 from audition.schemas.chat import ChatRequest, Prediction
 from audition.schemas.standing import Winner
@@ -69,15 +69,12 @@ def open_battle(
 ) -> BlindBattle:
     """Ask two models at once. Neither the battle nor any error says which they are."""
     voters.check_name(voter)
-    # A seed would let a voter match a reply with one from a named chat.
+    # A seed would let a voter match a reply with one from a named chat, and a least length would
+    # let them slow a service.
     chat = chat.model_copy(update={"seed": None, "min_output_tokens": 0})
-    deadlines = deadlines.model_copy(update={"request_seconds": rules.reply_seconds})
     with registry.read() as session:
         opponents = choose_pair(session, rules, voter)
-        responders = [
-            build_responder(_responder_of(session, each), caller_of(voter), deadlines)
-            for each in opponents
-        ]
+        responders = _responders(session, opponents, rules, deadlines, voter)
     sides = _ask_both(responders, chat)
     with registry.write() as session:
         for opponent, asked in zip(opponents, sides, strict=True):
@@ -92,10 +89,21 @@ def open_battle(
     raise failure
 
 
-def _responder_of(session: Session, opponent: Opponent) -> ResponderData:
-    if data := responder_data(session, session.get_one(Submission, opponent.submission_id)):
-        return data
-    raise PlatformError(_VOID)  # it went just after it was chosen
+def _responders(
+    session: Session, opponents: Sequence[Opponent], rules: Arena, deadlines: Deadlines, voter: str
+) -> list[Responder]:
+    pair = [session.get_one(Submission, each.submission_id) for each in opponents]
+    # On a shared service, one side waits for the other's whole reply.
+    longest = max(each.spec.generation_params.max_output_tokens for each in pair)
+    limits = {
+        "request_seconds": rules.reply_seconds,
+        "queue_seconds": deadlines.queue_seconds + deadlines.extra_seconds(longest),
+    }
+    found = [data for each in pair if (data := responder_data(session, each))]
+    if len(found) < len(pair):  # a service went just after it was chosen
+        raise PlatformError(_VOID, code=ErrorCode.SERVICE_UNREACHABLE)
+    deadlines = deadlines.model_copy(update=limits)
+    return [build_responder(data, caller_of(voter), deadlines) for data in found]
 
 
 def _ask_both(responders: Sequence[Responder], chat: ChatRequest) -> list[Asked]:

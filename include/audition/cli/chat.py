@@ -56,9 +56,18 @@ def chat(submission: options.Id, persona: PersonaName = None) -> None:
     _await_service(backend, submission)
     conversation.begin()
     for message in lines("You: "):
-        reply = backend.chat(submission, conversation.request(message)).prediction.model_output
-        conversation.add(message, reply)
-        out.print(printable(f"{conversation.bot.name}: {reply}"), soft_wrap=True)
+        conversation.add(message, _show_reply(backend, submission, conversation.request(message)))
+
+
+def _show_reply(backend: Submissions, submission: str, request: ChatRequest) -> str:
+    def show(text: str) -> None:
+        out.print(printable(text), end="", soft_wrap=True)
+
+    show(f"{request.bot_name}: ")
+    try:
+        return backend.chat(submission, request, show).prediction.model_output
+    finally:
+        out.print()
 
 
 def lines(prompt: str) -> Iterator[str]:

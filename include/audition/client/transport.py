@@ -21,7 +21,7 @@ PAGE_SIZE = 1000  # the most that a gateway gives at once
 FIRST_PAUSE_SECONDS = 0.5  # it doubles with each try
 _TRIES = 5
 _LONGEST_PAUSE_SECONDS = 60
-_TIMEOUTS = (10, 300)  # to connect, and for an answer, which may be a slow model's
+_TIMEOUTS = (10, 900)  # to connect, and for an answer, which may be a slow model's
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 

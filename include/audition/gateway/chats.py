@@ -11,6 +11,7 @@ from audition.gateway.caller import Caller
 from audition.gateway.refusals import Refusal
 from audition.personas.library import available_personas
 from audition.registry.tables import Submission
+from audition.responders import OnText
 from audition.responders.lookup import has_responder
 from audition.schemas.chat import ChatRequest
 from audition.schemas.standing import Winner
@@ -35,7 +36,15 @@ def personas(caller: Caller) -> list[PublicPersona]:
     return [PublicPersona.model_validate(each, from_attributes=True) for each in found]
 
 
-def chat(caller: Caller, submission_id: str, request: ChatRequest, *, share: bool) -> ChatReply:
+def chat(
+    caller: Caller,
+    submission_id: str,
+    request: ChatRequest,
+    *,
+    share: bool,
+    on_text: OnText | None = None,
+    reply_id: str | None = None,
+) -> ChatReply:
     _require_short(caller, request)
     gateway = caller.gateway
     with gateway.registry.read() as session:
@@ -53,19 +62,18 @@ def chat(caller: Caller, submission_id: str, request: ChatRequest, *, share: boo
             gateway.settings.deadlines,
             as_owner=own,
             share=share,
+            on_text=on_text,
+            reply_id=reply_id,
         )
 
 
 def battle(caller: Caller, request: ChatRequest, *, share: bool) -> BlindBattle:
     _require_short(caller, request)
-    return battles.open_battle(
-        caller.gateway.registry,
-        caller.gateway.settings.arena,
-        caller.gateway.settings.deadlines,
-        caller.name,
-        _unforced(request),
-        share=share,
-    )
+    gateway, settings = caller.gateway, caller.gateway.settings
+    with gateway.chat_limit.hold(caller.name, None):
+        return battles.open_battle(
+            gateway.registry, settings.arena, settings.deadlines, caller.name, request, share=share
+        )
 
 
 def vote(caller: Caller, battle_id: str, winner: Winner) -> Outcome:

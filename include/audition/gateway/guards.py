@@ -42,19 +42,21 @@ class RateLimit:
 
 
 class ChatLimit:
-    """Keeps one caller from filling a rival's queue, where its battles would run out of time."""
+    """Keeps one caller from filling the services' queues with chats or battles."""
 
     def __init__(self, at_once: int) -> None:
         self._at_once = at_once
-        self._waiting: Counter[tuple[str, str]] = Counter()
+        self._waiting: Counter[tuple[str, str | None]] = Counter()
         self._lock = threading.Lock()
 
     @contextmanager
-    def hold(self, caller: str, submission_id: str) -> Iterator[None]:
+    def hold(self, caller: str, submission_id: str | None) -> Iterator[None]:
+        """With no submission, it is a battle."""
         chat = Counter([(caller, submission_id)])
         with self._lock:
             if self._waiting[caller, submission_id] >= self._at_once:
-                message = f"You are waiting for {self._at_once} of this model's replies already."
+                what = "of this model's replies" if submission_id else "battles"
+                message = f"You are waiting for {self._at_once} {what} already."
                 raise Refusal(429, message, {"Retry-After": "2"})
             self._waiting += chat
         try:

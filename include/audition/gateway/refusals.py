@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from audition.errors import AuditionError, InputError, describe, explain_problems, redact
+from audition.errors import AuditionError, ErrorCode, InputError, describe, explain_problems, redact
 from audition.registry.database import RegistryDown
 from audition.system.server_paths import without_paths
 
@@ -49,5 +49,6 @@ def refusal_for(error: Exception) -> Refusal:
             log.error("%s", describe(error))
             return Refusal(503, "The registry is unavailable. Try again shortly.")
         case AuditionError():
-            return Refusal(503, describe(error))
+            headers = {"Retry-After": "5"} if error.code == ErrorCode.BUSY else None
+            return Refusal(503, describe(error), headers)
     return Refusal(500, "The gateway failed. Its log says why.")

@@ -9,7 +9,7 @@ from audition.settings.group import Group
 
 class Arena(Group):
     reply_seconds: float = Field(
-        60, gt=0, description="A model that takes longer loses the battle."
+        60, gt=0, description="A model that works longer on up to 64 tokens loses the battle."
     )
     vote_seconds: float = Field(
         1800, gt=0, le=30 * 86400, description="How long a battle stays open for its vote."

@@ -18,7 +18,9 @@ class Gateway(Group):
         600, ge=1, description="For each key, in each process. A minute's may come at once."
     )
     chats_at_once: int = Field(
-        3, ge=1, description="A key's most with one model of another developer, in each process."
+        3,
+        ge=1,
+        description="A key's most battles, and chats with one rival model, in each process.",
     )
     max_body_bytes: int = Field(500_000, ge=1000, le=900_000, description="Of one request.")
     max_history: int = Field(500, ge=1, description="The most messages in one chat.")

@@ -59,7 +59,10 @@ class Submissions(Protocol):
 
     def is_serving(self, submission_id: str) -> bool: ...
 
-    def chat(self, submission_id: str, request: ChatRequest) -> ChatReply: ...
+    def chat(
+        self, submission_id: str, request: ChatRequest, on_text: Callable[[str], None]
+    ) -> ChatReply:
+        """`on_text` gets the reply, in pieces where it can be had so."""
 
 
 class Voting(Protocol):

@@ -1,6 +1,6 @@
 """Submissions, for whoever has the registry. `check` needs neither that nor its libraries."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -96,12 +96,16 @@ class LocalSubmissions:
             self.control.connect()  # the embedded stack restarts deployed services when it comes up
         return False
 
-    def chat(self, submission_id: str, request: ChatRequest) -> ChatReply:
+    def chat(
+        self, submission_id: str, request: ChatRequest, on_text: Callable[[str], None]
+    ) -> ChatReply:
         from audition.arena.replies import chat_with
         from audition.registry.submissions import OPERATOR
 
         deadlines = self._settings.deadlines
-        return chat_with(self.control.registry, submission_id, OPERATOR, request, deadlines)
+        return chat_with(
+            self.control.registry, submission_id, OPERATOR, request, deadlines, on_text=on_text
+        )
 
     def _watched(self, run: "Begun") -> StartedRun:
         return StartedRun(

@@ -1,7 +1,7 @@
 """Submissions and the arena through a gateway, with nothing but the base install."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -112,8 +112,12 @@ class RemoteSubmissions(_Remote):
         models = self._http.get(dict[str, Any], "/v1/models")["data"]
         return any(model["id"] == submission_id for model in models)
 
-    def chat(self, submission_id: str, request: ChatRequest) -> ChatReply:
-        return self._client.chat(submission_id, request)
+    def chat(
+        self, submission_id: str, request: ChatRequest, on_text: Callable[[str], None]
+    ) -> ChatReply:
+        reply = self._client.chat(submission_id, request)
+        on_text(reply.prediction.model_output)
+        return reply
 
     def _check(self, spec: Spec) -> tuple[Preflight, str | None]:
         """With the Hub token that it took. What passes without one is never sent one."""

@@ -2,16 +2,21 @@
 
 import json
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, Self
 
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field, model_validator
 
+from audition.arena.replies import new_reply_id
 from audition.gateway import chats
 from audition.gateway.refusals import Refusal
 from audition.gateway.routes.bearer import Voter
-from audition.schemas.chat import MAX_TEXT, ChatRequest, Turn
+from audition.gateway.streaming import Emit, ServerSentEvents
+from audition.responders import OnText
+from audition.schemas.chat import MAX_TEXT, ChatRequest, Prediction, Turn
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 
@@ -101,29 +106,69 @@ def get_model(caller: Voter, submission_id: str) -> dict[str, Any]:
 
 @router.post("/chat/completions")
 def complete(caller: Voter, completion: Completion) -> Response:
-    """A stream has the reply in one piece, since the best of several is known only at the end."""
-    reply = chats.chat(caller, completion.model, completion.as_chat(), share=completion.share)
-    prediction = reply.prediction
-    tokens = prediction.output_tokens
+    """With `stream`, a model of `best_of` 1 sends its tokens as they are made.
+
+    Any other sends its reply in one piece, since the best of several is known only at the end.
+    """
+    chat = completion.as_chat()
     with caller.gateway.registry.read() as session:
         longest = caller.find(session, completion.model).spec.generation_params.max_output_tokens
+    reply_id = new_reply_id()
+    head = {"id": reply_id, "created": int(time.time()), "model": completion.model}
+
+    def ask(on_text: OnText | None) -> Prediction:
+        return chats.chat(
+            caller,
+            completion.model,
+            chat,
+            share=completion.share,
+            on_text=on_text,
+            reply_id=reply_id,
+        ).prediction
+
+    if completion.stream:
+        with_usage = bool(completion.stream_options and completion.stream_options.include_usage)
+        return ServerSentEvents(partial(_stream, ask, head, longest, with_usage))
+    prediction = ask(None)
     message = {"role": "assistant", "content": prediction.model_output}
-    end = {"index": 0, "finish_reason": "length" if tokens >= longest else "stop"}
-    usage = {
+    choices = [_ending(prediction, longest) | {"message": message}]
+    whole = {"object": "chat.completion", "choices": choices, "usage": _usage(prediction)}
+    return JSONResponse(head | whole)
+
+
+def _stream(
+    ask: Callable[[OnText], Prediction],
+    head: dict[str, Any],
+    longest: int,
+    with_usage: bool,
+    emit: Emit,
+) -> None:
+    role = {"role": "assistant"}  # only the first piece has it
+
+    def send(**fields: object) -> None:
+        emit(json.dumps({**head, "object": "chat.completion.chunk", **fields}))
+
+    def send_text(text: str) -> None:
+        send(choices=[{"index": 0, "delta": role | {"content": text}, "finish_reason": None}])
+        role.clear()
+
+    prediction = ask(lambda text: send_text(text) if text else emit(""))
+    if role:  # the reply is empty
+        send_text("")
+    send(choices=[_ending(prediction, longest) | {"delta": {}}])
+    if with_usage:
+        send(choices=[], usage=_usage(prediction))
+    emit("[DONE]")
+
+
+def _ending(prediction: Prediction, longest: int) -> dict[str, Any]:
+    reason = "length" if prediction.output_tokens >= longest else "stop"
+    return {"index": 0, "finish_reason": reason}
+
+
+def _usage(prediction: Prediction) -> dict[str, int]:
+    return {
         "prompt_tokens": prediction.prompt_tokens,
-        "completion_tokens": tokens,
-        "total_tokens": prediction.prompt_tokens + tokens,
+        "completion_tokens": prediction.output_tokens,
+        "total_tokens": prediction.prompt_tokens + prediction.output_tokens,
     }
-    head = {"id": reply.reply_id, "created": int(time.time()), "model": completion.model}
-    if not completion.stream:
-        whole = {"object": "chat.completion", "choices": [end | {"message": message}]}
-        return JSONResponse({**head, **whole, "usage": usage})
-    chunks: list[dict[str, Any]] = [
-        {"choices": [{"index": 0, "delta": message, "finish_reason": None}]},
-        {"choices": [end | {"delta": {}}]},
-    ]
-    if completion.stream_options and completion.stream_options.include_usage:
-        chunks.append({"choices": [], "usage": usage})
-    events = [json.dumps({**head, "object": "chat.completion.chunk", **each}) for each in chunks]
-    stream = "".join(f"data: {event}\n\n" for event in (*events, "[DONE]"))
-    return Response(stream, media_type="text/event-stream")
