@@ -10,12 +10,13 @@ import transformers
 
 from audition.checkpoints.damage import chat_text, compare
 from audition.checkpoints.folders import quantize_into
-from audition.checkpoints.source import FolderSource, read_json
+from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.schemas.spec import Scheme
 from audition.serving.loading import load_model
-from audition.serving.onnx_engine.architecture import Architecture
+from audition.serving.onnx_engine.context import Context
 from audition.serving.onnx_engine.decoder import Decoder
+from audition.serving.onnx_engine.engine import CHUNK, read_config
 from benchmarks.measuring import heading, row, smollm2, verdict
 
 TARGET = 0.012
@@ -31,10 +32,15 @@ def logits_of(model: Any, prompt: list[int], replies: list[list[int]]) -> tuple[
 
 def onnx_logits(artifact: Path, prompt: list[int], replies: list[list[int]]) -> tuple[Any, Any]:
     """The same, with the replies fed a step at a time and side by side, as they are served."""
-    decoder = Decoder(artifact, Architecture.read(read_json(FolderSource(artifact), "config.json")))
-    prefill = decoder.read(prompt, sum(map(len, replies)), wanted=len(prompt))
+    config = read_config(artifact)
+    decoder, context = (
+        Decoder(artifact, config),
+        Context(config, len(prompt) + sum(map(len, replies))),
+    )
+    pieces = context.read(prompt, CHUNK, wanted=len(prompt))
+    prefill = np.concatenate([decoder.run([piece])[0] for piece in pieces])
     steps = [
-        decoder.branch(dict(enumerate(tokens)), position)
+        decoder.run([context.branch(dict(enumerate(tokens)), position)])[0]
         for position, tokens in enumerate(zip(*replies, strict=True), start=len(prompt))
     ]
     return torch.from_numpy(prefill), torch.from_numpy(np.stack(steps, axis=1))

@@ -27,6 +27,7 @@ def test_it_reads_the_facts_without_fetching_weights(hub, zoo):
         "bytes": parameters * 2,
         "pickled": False,
         "served_bits": 8,
+        "onnx": True,
         "private": False,
     }
     assert found.reward.architecture == "GPT2ForSequenceClassification"

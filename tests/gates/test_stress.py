@@ -102,7 +102,9 @@ def test_there_is_no_sweep_unless_asked_for_or_after_a_failed_check():
 def test_a_real_predictors_full_queue_is_a_finding_and_no_fault(zoo, monkeypatch):
     params = GenerationParams(max_input_tokens=256, max_output_tokens=4, best_of=1)
     config = PredictorConfig(
-        model=str(zoo / "model-artifact"), generation_params=params, serving={"queue": 1}
+        model=str(zoo / "model-artifact"),
+        generation_params=params,
+        serving={"queue": 1, "batch": 1},
     )
     # At the last level, replies are held until the two callers who have no place are turned away.
     turned_away, generate = threading.Semaphore(0), OnnxEngine.generate

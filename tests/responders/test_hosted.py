@@ -17,6 +17,7 @@ from audition.schemas.chat import ChatRequest
 from audition.serving import scheduler
 from audition.serving.client import PredictorClient
 from audition.serving.config import CONFIG_VARIABLE, PredictorConfig
+from audition.serving.work_clock import holding
 from audition.settings.pipeline import Deadlines
 from tests.support.arena import prediction
 from tests.support.predictors import ServiceHandler, scripted_service
@@ -73,6 +74,19 @@ def test_waiting_does_not_use_up_the_deadline_and_heartbeats_show_life(held):
         answer = waiting.answer(ChatRequest(), after_heartbeats(6, held.release.set))
     assert answer.queue_seconds > 2 > answer.work_seconds
     assert slow.result().work_seconds > 2 > slow.result().queue_seconds
+
+
+def test_waiting_for_others_inside_the_engine_does_not_use_up_the_deadline(zoo):
+    (taken := threading.Lock()).acquire()
+
+    def script(_):
+        with holding(taken):
+            yield "Hello"
+
+    with scripted_service(zoo, script) as url:
+        waiting = responder(url, request_seconds=2, silence_seconds=2)
+        answer = waiting.answer(ChatRequest(), after_heartbeats(6, taken.release))
+    assert answer.queue_seconds > 2 > answer.work_seconds
 
 
 def test_a_slow_model_times_out_and_those_behind_it_are_told_busy(held):

@@ -22,7 +22,7 @@ def serve(zoo):
             reward=str(zoo / "reward-artifact") if reward else None,
             reward_formatter="vicuna",
             generation_params={"max_output_tokens": 12} | params,
-            serving={"queue": 2},
+            serving={"queue": 2, "batch": 1},
         )
         deployer.create({"attempt": 1, "predictor": config.model_dump()})
         return deployer.watch("model").url

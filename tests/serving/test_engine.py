@@ -23,7 +23,7 @@ def engine(request, zoo):
     if request.param == "onnx":
         yield OnnxEngine(folder, tokenizer, Serving())
     elif request.param == "transformers":
-        yield TransformersEngine(folder, tokenizer)
+        yield TransformersEngine(folder, tokenizer, Serving())
     else:
         with Server(vllm.handler_for(vllm.Model(folder, "model", 512))) as server:
             yield VllmEngine(server.url, "model", tokenizer)

@@ -10,14 +10,15 @@ from audition.schemas.spec import GenerationParams
 from audition.serving.reply import Reply
 from audition.serving.sampler import Sampler
 from audition.serving.transformers_engine import TransformersEngine
+from audition.settings.pipeline import Serving
 from tests.support.models import edit_json, edit_tensors, save_chat_model
 
 PROMPT = list(range(10, 40))
 
 
-def load(folder):
+def load(folder, **serving):
     tokenizer = ChatTokenizer(FolderSource(folder))
-    return TransformersEngine(folder, tokenizer), tokenizer
+    return TransformersEngine(folder, tokenizer, Serving(**serving)), tokenizer
 
 
 @pytest.mark.parametrize("family", ["llama", "gpt2"])
@@ -47,6 +48,17 @@ def test_the_prompt_is_read_once_and_finished_samples_cost_nothing(zoo):
     samples = engine.generate(PROMPT, GenerationParams(best_of=4, stopping_words=["e"]), seed=0)
     assert shapes[0] == (1, len(PROMPT))
     assert sum(rows * width for rows, width in shapes[1:]) == sum(s.tokens - 1 for s in samples)
+
+
+def test_samples_that_outgrow_the_kv_cache_are_drawn_in_rounds(zoo):
+    (small, _), (large, _) = load(zoo / "llama", kv_cache_mb=1), load(zoo / "llama")
+    length = small._slots // 3 - len(PROMPT)  # two fit, beside the prompt's own copy
+    params = GenerationParams(best_of=5, max_output_tokens=length, stopping_words=["e"])
+    rows = []
+    embeddings = small._model.get_input_embeddings()
+    embeddings.register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
+    assert small.generate(PROMPT, params, seed=0) == large.generate(PROMPT, params, seed=0)
+    assert max(rows) == 2
 
 
 def test_missing_weights_are_refused_rather_than_made_up(llama):

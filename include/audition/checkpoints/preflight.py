@@ -5,6 +5,7 @@ import re
 from audition.checkpoints.architectures import in_role
 from audition.checkpoints.checkpoint import Checkpoint, read_checkpoint
 from audition.checkpoints.contents import Contents, fitted_config, require_unquantized
+from audition.checkpoints.decoder_config import runs_in_onnx
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.schemes import layout_for
 from audition.checkpoints.source import Source, read_json, read_whole
@@ -68,7 +69,9 @@ def check_model(spec: Spec, limits: Limits, source: Source) -> Preflight:
             )
     parameters = model.parameters if model.pickled else contents.check(kept)
     return Preflight(
-        model=_facts(model, parameters, layout.bits if layout else 16),
+        model=_facts(
+            model, parameters, layout.bits if layout else 16, runs_in_onnx(model.config, layout)
+        ),
         reward=None,
         warnings=warnings,
         prompt=trial.prompt if trial else None,
@@ -102,7 +105,9 @@ def require_within(limits: Limits, name: str, weight_bytes: int) -> None:
         )
 
 
-def _facts(checkpoint: Checkpoint, parameters: int, served_bits: int) -> ModelFacts:
+def _facts(
+    checkpoint: Checkpoint, parameters: int, served_bits: int, onnx: bool = False
+) -> ModelFacts:
     return ModelFacts(
         revision=checkpoint.source.revision,
         architecture=checkpoint.architecture,
@@ -111,6 +116,7 @@ def _facts(checkpoint: Checkpoint, parameters: int, served_bits: int) -> ModelFa
         pickled=checkpoint.pickled,
         served_bits=served_bits,
         private=checkpoint.source.private,
+        onnx=onnx,
     )
 
 

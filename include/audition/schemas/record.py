@@ -24,6 +24,7 @@ class ModelFacts(BaseModel):
     pickled: bool = False
     served_bits: int = 8  # for each weight of its layers
     private: bool | None = None  # a folder, or a private or gated repo; 0.1.0 did not record it
+    onnx: bool | None = None  # on CPUs, ONNX Runtime can serve it. Nor did 0.1.0 record this
 
 
 class Preflight(BaseModel):

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from audition.artifacts.manifest import verify
+from audition.checkpoints.decoder_config import Unsupported
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.prompts.rendering import render, trim
@@ -11,7 +12,6 @@ from audition.schemas.chat import Candidate, ChatRequest, Prediction
 from audition.serving.choice import choose
 from audition.serving.config import PredictorConfig
 from audition.serving.engine import Engine, OnText
-from audition.serving.onnx_engine.architecture import Unsupported
 from audition.serving.onnx_engine.engine import OnnxEngine
 from audition.serving.protocol import Variant
 from audition.serving.reward import RewardModel
@@ -106,7 +106,7 @@ def _load_engine(config: PredictorConfig, tokenizer: ChatTokenizer) -> Engine:
         return OnnxEngine(folder, tokenizer, config.serving)
     except Unsupported as unsupported:
         why = f"since the faster ONNX Runtime engine cannot run {unsupported}"
-    fallback = TransformersEngine(folder, tokenizer)
+    fallback = TransformersEngine(folder, tokenizer, config.serving)
     fallback.name = f"{fallback.name}, {why}"
     return fallback
 

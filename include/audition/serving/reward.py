@@ -15,6 +15,7 @@ from audition.prompts.rendering import render
 from audition.schemas.chat import ChatRequest
 from audition.schemas.formatter import Formatter
 from audition.serving.loading import load_model
+from audition.serving.work_clock import holding
 
 _JOIN_TOKENS = 4  # separators, or a token that changes where context and reply meet
 
@@ -48,7 +49,7 @@ class RewardModel:
         # The context gives way to the longest reply, so all are scored after the same text.
         room = self._length - max(map(tokenizer.count, distinct.values())) - _JOIN_TOKENS
         context = render(chat, formatter, tokenizer, min(room, max_input_tokens))
-        with self._busy:
+        with holding(self._busy):
             scores = dict(zip(distinct, self._score(context, list(distinct.values())), strict=True))
         return context, [scores[reply] for reply in replies]
 

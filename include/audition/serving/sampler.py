@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.schemas.spec import GenerationParams
-from audition.serving.engine import OnText, Sample
+from audition.serving.engine import OnText
 from audition.serving.reply import Reply
 
 Logits = NDArray[np.float32]
+# Given the newest token of each unfinished sample, by its number, it returns their rows of logits.
+Step = Callable[[dict[int, int]], Logits]
 
 _LOWEST_TEMPERATURE = 0.01
 
@@ -21,27 +23,22 @@ def draw_samples(
     params: GenerationParams,
     seed: int | None,
     first: Logits,
-    step: Callable[[dict[int, int]], Logits],
-    on_text: OnText | None = None,
-) -> list[Sample]:
-    """`best_of` replies, from the logits after the prompt.
-
-    `step` is given the newest token of each unfinished sample, by its number, and returns a row
-    of logits for each.
-    """
+    begin: Callable[[], Step],
+    at_once: int,
+    on_text: OnText | None,
+) -> list[Reply]:
+    """`best_of` replies from the logits after the prompt, in rounds that each `begin` from it."""
     sampler = Sampler(params, prompt, tokenizer.stop_ids(params.stopping_words))
     replies = [Reply(tokenizer, params, on_text) for _ in range(params.best_of)]
     rngs = np.random.default_rng(seed).spawn(params.best_of)
-    going = dict.fromkeys(range(params.best_of), first)
-    while True:
-        for number, logits in going.items():
-            replies[number].append(sampler.pick(logits, replies[number].ids, rngs[number]))
-        newest = {
-            number: replies[number].ids[-1] for number in going if not replies[number].finished
-        }
-        if not newest:
-            return [reply.sample for reply in replies]
-        going = dict(zip(newest, step(newest), strict=True))
+    for start in range(0, params.best_of, at_once):
+        step, going = begin(), dict.fromkeys(range(params.best_of)[start : start + at_once], first)
+        while going:
+            for number, logits in going.items():
+                replies[number].append(sampler.pick(logits, replies[number].ids, rngs[number]))
+            newest = {n: replies[n].ids[-1] for n in going if not replies[n].finished}
+            going = dict(zip(newest, step(newest), strict=True)) if newest else {}
+    return replies
 
 
 class Sampler:

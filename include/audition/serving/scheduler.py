@@ -17,8 +17,10 @@ from audition.serving.predictor import Predictor
 from audition.serving.protocol import Answer, Liveness, ReplyRequest
 from audition.serving.reward import RewardModel
 from audition.serving.reward_cache import RewardCache
+from audition.serving.work_clock import WorkClock
 
 _STUCK_SECONDS = 300  # past a reply's deadline. Work that goes on so long is taken never to end
+_TICK_SECONDS = 0.05  # between looks at a clock that has stopped just short of its deadline
 
 Result = TypeVar("Result")
 
@@ -33,12 +35,13 @@ class Scheduler:
         self.rewards = RewardCache()
         self._queue = FairQueue(predictor.engine.concurrency, predictor.config.serving.queue)
         self._threads = ThreadPoolExecutor(predictor.engine.concurrency, "predict")
-        self._deadlines: dict[asyncio.Future[Any], float] = {}  # of the work under way
+        self._deadlines: dict[asyncio.Future[Any], tuple[WorkClock, float]] = {}  # of work begun
 
     async def predict(self, chats: Sequence[ChatRequest], caller: str) -> list[Prediction]:
         """In one turn, as the service's own config says, however long it takes."""
         await self._queue.enter(caller)
-        return await asyncio.shield(self._start(lambda: list(map(self._predictor.predict, chats))))
+        working = self._start(lambda: list(map(self._predictor.predict, chats)), WorkClock())
+        return await asyncio.shield(working)
 
     async def reply(self, request: ReplyRequest, on_text: OnText) -> Answer:
         """`on_text` is called in the event loop. Cancelling this stops the generation."""
@@ -50,7 +53,7 @@ class Scheduler:
         except TimeoutError:
             message = f"The service was busy for {request.queue_seconds:g} s. Try again."
             raise PlatformError(message, code=ErrorCode.BUSY) from None
-        began, loop, abandoned = time.monotonic(), asyncio.get_running_loop(), threading.Event()
+        clock, loop, abandoned = WorkClock(), asyncio.get_running_loop(), threading.Event()
 
         def pass_on(text: str) -> None:
             if abandoned.is_set():
@@ -59,18 +62,20 @@ class Scheduler:
                 loop.call_soon_threadsafe(on_text, text)
 
         work = partial(self._predictor.predict_as, request.variant, reward, request.chat, pass_on)
-        working = self._start(work, request.work_seconds)
+        working = self._start(work, clock, request.work_seconds)
         try:
-            finished, _ = await asyncio.wait([working], timeout=request.work_seconds)
+            while not working.done() and (left := request.work_seconds - clock.seconds) > 0:
+                await asyncio.wait([working], timeout=max(left, _TICK_SECONDS))
         finally:
             abandoned.set()
-        if not finished:
+        if not working.done():
             message = f"The model did not answer in {request.work_seconds:g} s."
             raise PlatformError(message, code=ErrorCode.REPLY_TIMED_OUT)
+        worked = clock.seconds
         return Answer(
             prediction=working.result(),
-            queue_seconds=began - arrived,
-            work_seconds=time.monotonic() - began,
+            queue_seconds=time.monotonic() - arrived - worked,
+            work_seconds=worked,
         )
 
     async def reward(self, uri: str | None) -> RewardModel | None:
@@ -79,15 +84,15 @@ class Scheduler:
         return await self.rewards.get(uri)
 
     def liveness(self) -> Liveness:
-        stuck = any(time.monotonic() > at + _STUCK_SECONDS for at in self._deadlines.values())
+        stuck = any(clock.seconds > at + _STUCK_SECONDS for clock, at in self._deadlines.values())
         return Liveness(live=not stuck, rewards=self.rewards.uris())
 
     def _start(
-        self, work: Callable[[], Result], seconds: float = math.inf
+        self, work: Callable[[], Result], clock: WorkClock, seconds: float = math.inf
     ) -> asyncio.Future[Result]:
         """The turn lasts until the thread is done, so the next request's time is all its own."""
-        working = asyncio.get_running_loop().run_in_executor(self._threads, work)
-        self._deadlines[working] = time.monotonic() + seconds
+        working = asyncio.get_running_loop().run_in_executor(self._threads, clock.run, work)
+        self._deadlines[working] = clock, seconds
         working.add_done_callback(self._finish)
         return working
 

@@ -1,25 +1,33 @@
 """Generation with transformers: any architecture, and the reference for other engines."""
 
+import copy
 import inspect
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.schemas.spec import GenerationParams
 from audition.serving.engine import OnText, Sample
 from audition.serving.loading import load_model
-from audition.serving.sampler import Logits, draw_samples
+from audition.serving.memory import samples_at_once
+from audition.serving.sampler import Logits, Step, draw_samples
+from audition.settings.pipeline import Serving
 
 
 class TransformersEngine:
     name = "transformers"
     concurrency = 1  # one request already uses every core
 
-    def __init__(self, folder: Path, tokenizer: ChatTokenizer) -> None:
+    def __init__(self, folder: Path, tokenizer: ChatTokenizer, serving: Serving) -> None:
         self._model = load_model("AutoModelForCausalLM", folder, "model")
         self._tokenizer = tokenizer
         can_skip = "logits_to_keep" in inspect.signature(self._model.forward).parameters
         self._last_only = {"logits_to_keep": 1} if can_skip else {}
+        # A recurrent layer has no keys, and its state does not grow.
+        keys = [getattr(layer, "keys", None) for layer in self._read([0])[0].layers]
+        kv_bytes = 2 * sum(tensor.nbytes for tensor in keys if tensor is not None)
+        self._slots = serving.kv_cache_mb * 10**6 // max(1, kv_bytes)
 
     def generate(
         self,
@@ -30,20 +38,38 @@ class TransformersEngine:
     ) -> list[Sample]:
         import torch
 
-        # Each unfinished sample's row in the batch. All start from the prompt's one row.
-        rows = dict.fromkeys(range(params.best_of), 0)
+        at_once = samples_at_once(self._slots, len(prompt), params, shared_prompt=False)
+        cache, first = self._read(prompt)
+
+        def begin() -> Step:
+            return self._steps_from(cache if at_once == params.best_of else copy.deepcopy(cache))
+
+        with torch.inference_mode():
+            replies = draw_samples(
+                self._tokenizer, prompt, params, seed, first, begin, at_once, on_text
+            )
+        return [reply.sample for reply in replies]
+
+    def _read(self, prompt: Sequence[int]) -> tuple[Any, Logits]:
+        import torch
+
+        with torch.inference_mode():
+            output = self._model(torch.tensor([prompt]), use_cache=True, **self._last_only)
+        return output.cache, output.logits[0, -1].numpy()
+
+    def _steps_from(self, cache: Any) -> Step:
+        import torch
+
+        rows: dict[int, int] = {}  # each sample's, in the batch. All start from the prompt's
 
         def step(newest: dict[int, int]) -> Logits:
             nonlocal rows
             kept = {number: row for row, number in enumerate(newest)}
             if kept != rows:
-                cache.reorder_cache(torch.tensor([rows[number] for number in newest]))
+                cache.reorder_cache(torch.tensor([rows.get(number, 0) for number in newest]))
             rows = kept
             tokens = torch.tensor(list(newest.values()))[:, None]
             logits: Logits = self._model(tokens, cache=cache, use_cache=True).logits[:, -1].numpy()
             return logits
 
-        with torch.inference_mode():
-            output = self._model(torch.tensor([prompt]), use_cache=True, **self._last_only)
-            cache, first = output.cache, output.logits[0, -1].numpy()
-            return draw_samples(self._tokenizer, prompt, params, seed, first, step, on_text)
+        return step

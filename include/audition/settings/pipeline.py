@@ -56,8 +56,16 @@ class Deadlines(Group):
 
 class Serving(Group):
     queue: int = Field(32, ge=0, description="Requests that may wait for a service. More get 503.")
+    batch: int = Field(
+        4, ge=1, le=64, description="Requests that the ONNX Runtime engine decodes together."
+    )
+    kv_cache_mb: int = Field(
+        1000,
+        ge=1,
+        description="For all keys and values, in each service on CPUs. More callers wait.",
+    )
     prefix_cache_mb: int = Field(
-        256, ge=0, description="For the KV of earlier prompts, in each service on CPUs."
+        750, ge=0, description="How much of that may be kept from earlier turns of chats."
     )
 
 

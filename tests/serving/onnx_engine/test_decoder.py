@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 import torch
@@ -8,9 +6,9 @@ from transformers import AutoModelForCausalLM
 from audition.checkpoints import shards
 from audition.checkpoints.folders import quantize_into
 from audition.checkpoints.source import FolderSource
-from audition.serving.onnx_engine import graph
-from audition.serving.onnx_engine.architecture import Architecture
+from audition.serving.onnx_engine.context import Context
 from audition.serving.onnx_engine.decoder import Decoder
+from audition.serving.onnx_engine.engine import CHUNK, read_config
 from benchmarks import quality
 from tests.support.models import edit_json, edit_tensors, save_chat_model
 from tests.support.real_models import CHAT_MODEL, fetch
@@ -45,10 +43,6 @@ def artifact_of(tmp_path, family="llama", scheme="w8a16", config=None, **options
     return tmp_path / "artifact"
 
 
-def decoder_of(artifact):
-    return Decoder(artifact, Architecture.read(json.loads((artifact / "config.json").read_text())))
-
-
 CASES = {
     "llama": {},
     "tied, with biases": {"tie_word_embeddings": True, "attention_bias": True, "mlp_bias": True},
@@ -68,8 +62,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_the_graph_computes_what_transformers_does(tmp_path, monkeypatch, case):
-    monkeypatch.setattr(graph, "_INT8_ACTIVATIONS", 0)  # whose rounding would hide a small error
+def test_the_graph_computes_what_transformers_does(tmp_path, monkeypatch, unrounded, case):
     monkeypatch.setattr(shards, "FILE_BYTES", 60_000)
     artifact = artifact_of(tmp_path, **CASES[case])
     expected = quality.logits_of(AutoModelForCausalLM.from_pretrained(artifact), PROMPT, REPLIES)
@@ -78,13 +71,38 @@ def test_the_graph_computes_what_transformers_does(tmp_path, monkeypatch, case):
         np.testing.assert_allclose(ours, theirs, atol=2e-4)
 
 
-def test_a_known_prefix_gives_the_logits_of_a_cold_prompt(tmp_path):
-    decoder = decoder_of(artifact_of(tmp_path))
-    cold = decoder.read(PROMPT, room=0)
-    known = decoder.kv[:, :, :100].copy()
-    decoder.read(PROMPT[::-1] * 2, room=50)  # overwrites the buffers, and outgrows them
-    np.testing.assert_allclose(decoder.read(PROMPT, 0, [known]), cold, atol=1e-5)
-    assert np.abs(decoder.read(PROMPT, 0, [known * 0]) - cold).max() > 0.01
+def test_a_known_prefix_gives_the_logits_of_a_cold_prompt(tmp_path, unrounded):
+    config = read_config(artifact := artifact_of(tmp_path))
+    decoder = Decoder(artifact, config)
+
+    def read(*known):
+        context = Context(config, len(PROMPT), known)
+        return [decoder.run([piece])[0] for piece in context.read(PROMPT, CHUNK)][-1], context.kv
+
+    cold, kv = read()
+    np.testing.assert_allclose(read(kv[:, :, :60], kv[:, :, 60:100])[0], cold, atol=1e-5)
+    assert np.abs(read(kv[:, :, :100] * 0)[0] - cold).max() > 0.01
+
+
+def test_requests_in_one_pass_get_the_logits_that_they_get_alone(tmp_path, unrounded):
+    config = read_config(artifact := artifact_of(tmp_path))
+    decoder = Decoder(artifact, config)
+
+    def pieces():
+        """A step of three samples, a prompt's middle, a whole prompt, and a step of one."""
+        first, second, third, fourth = (Context(config, slots) for slots in (30, 200, 9, 60))
+        decoder.run([*first.read(PROMPT[:20], CHUNK), *fourth.read(PROMPT[50:100], CHUNK)])
+        return [
+            first.branch({0: 5, 1: 6, 3: 7}, 20),
+            next(second.read(PROMPT, CHUNK)),
+            next(third.read(PROMPT[-9:], CHUNK)),
+            fourth.branch({0: 8}, 50),
+        ]
+
+    together = decoder.run(pieces())
+    assert [len(logits) for logits in together] == [3, 0, 1, 1]
+    for logits, piece in zip(together, pieces(), strict=True):
+        np.testing.assert_allclose(logits, decoder.run([piece])[0], atol=1e-5)
 
 
 @pytest.mark.real_models

@@ -1,108 +1,83 @@
-"""Running the graph. A prompt and all its samples lie in one sequence, kept apart by a mask."""
+"""One pass through the model, for the new tokens of one request or of several."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
-from onnxruntime import GraphOptimizationLevel, InferenceSession, OrtValue, SessionOptions
+from onnxruntime import InferenceSession, OrtValue
 
+from audition.checkpoints.decoder_config import DecoderConfig
 from audition.checkpoints.tensors import Floats
-from audition.serving.onnx_engine.architecture import Architecture
-from audition.serving.onnx_engine.graph import Graph
+from audition.serving.onnx_engine.context import Piece
+from audition.serving.onnx_engine.graph import open_attention, open_stage
 from audition.serving.onnx_engine.weights import Weights
-from audition.system.processes import usable_cores
-
-_PROMPT = -1  # the owner of the tokens that every sample sees
-_CHUNK = 128  # of a prompt, at a time: attention's memory is quadratic in it
-_HIDDEN = np.float32(-1e30)
-
-
-def _open_session(graph: Graph) -> InferenceSession:
-    options = SessionOptions()
-    options.intra_op_num_threads = usable_cores()
-    options.log_severity_level = 3
-    options.enable_mem_pattern = False  # it would keep a plan for every length that it meets
-    options.graph_optimization_level = GraphOptimizationLevel.ORT_DISABLE_ALL
-    # Threads spin while they wait. Unbounded, that took a third of the speed on shared cores.
-    options.add_session_config_entry("session.intra_op.spin_duration_us", "20")
-    values = [OrtValue.ortvalue_from_numpy(array) for array in graph.arrays.values()]
-    options.add_external_initializers(list(graph.arrays), values)
-    return InferenceSession(graph.serialize(), options, ["CPUExecutionProvider"])
 
 
 class Decoder:
-    def __init__(self, folder: Path, architecture: Architecture) -> None:
-        self._architecture = architecture
-        self._weights = Weights(folder, architecture.layout)
-        self._session = _open_session(Graph(architecture, self._weights))
-        self._allocate(_CHUNK)
+    def __init__(self, folder: Path, config: DecoderConfig) -> None:
+        self._config = config
+        weights = Weights(folder, config.layout)
+        self._table = weights.table()  # looked up here, so that it stays on disk in its own type
+        self._attention = open_attention(config)
+        # The last comes first: it is the largest, and is held several times over while it loads.
+        stages = [open_stage(config, weights, n) for n in range(config.layers, -1, -1)]
+        self._last, *self._middle, self._first = stages
+        self._middle.reverse()
 
-    def _allocate(self, slots: int) -> None:
-        shape = self._architecture
-        self._kv = np.zeros((2 * shape.layers, shape.kv_heads, slots, shape.head_size), np.float32)
-        self._owners, self._positions = np.zeros((2, slots), np.int64)
-        self._used = 0
-        # The operator wants a row for every slot, although positions stay lower.
-        self._cos, self._sin = shape.rotations(slots)
-        self._binding = self._session.io_binding()
-        for number, cache in enumerate(self._kv):  # as input and output, so appended to in place
-            value = OrtValue.ortvalue_from_numpy(cache[None])
-            self._binding.bind_ortvalue_input(f"past{number}", value)
-            self._binding.bind_ortvalue_output(f"present{number}", value)
+    def run(self, pieces: Sequence[Piece]) -> list[Floats]:
+        """The wanted logits of each piece."""
+        config = self._config
+        residual = self._table.rows([token for piece in pieces for token in piece.tokens])
+        qkv = self._first.run(None, {"residual": residual})[0]
+        attended = np.empty((len(qkv), config.heads * config.head_size), np.float32)
+        spans = list(pairwise(accumulate((len(piece.tokens) for piece in pieces), initial=0)))
+        attentions = [
+            _Attention(self._attention, piece, qkv[start:end], attended[start:end])
+            for piece, (start, end) in zip(pieces, spans, strict=True)
+        ]
+        for layer in range(config.layers):
+            if layer:
+                inputs = {"residual": residual, "attended": attended}
+                qkv[:], residual = self._middle[layer - 1].run(None, inputs)
+            for attention in attentions:
+                attention.run(layer)
+        wanted = [
+            row
+            for piece, (_, end) in zip(pieces, spans, strict=True)
+            for row in range(end - piece.wanted, end)
+        ]
+        logits = np.empty((0, self._table.outputs), np.float32)
+        if wanted:
+            inputs = {"residual": residual[wanted], "attended": attended[wanted]}
+            logits = self._last.run(None, inputs)[0]
+        return np.split(logits, list(accumulate(piece.wanted for piece in pieces[:-1])))
 
-    @property
-    def kv(self) -> Floats:
-        """Of the sequence so far: a view, which the next `read` overwrites."""
-        return self._kv[:, :, : self._used]
 
-    def read(
-        self, prompt: Sequence[int], room: int, known: Sequence[Floats] = (), wanted: int = 1
-    ) -> Floats:
-        """Begin a sequence, and give the logits after each of the prompt's last `wanted` tokens.
+class _Attention:
+    """A piece's, in every layer: it reads `qkv` and fills `attended`."""
 
-        `room` is for the samples' tokens, and `known` is the KV of the prompt's first pieces.
-        """
-        if len(prompt) + room > len(self._owners):
-            self._allocate(-(-(len(prompt) + room) // _CHUNK) * _CHUNK)
-        self._used = sum(piece.shape[2] for piece in known)
-        if known:
-            np.concatenate(known, axis=2, out=self.kv)
-        self._owners[:] = _PROMPT
-        self._positions[:] = np.arange(len(self._positions))
-        logits = []
-        for start in range(self._used, len(prompt), _CHUNK):
-            tokens = list(prompt[start : start + _CHUNK])
-            unwanted = len(prompt) - wanted - start
-            logits.append(self._run(tokens, max(0, len(tokens) - max(0, unwanted))))
-        return np.concatenate(logits)
-
-    def branch(self, newest: dict[int, int], position: int) -> Floats:
-        """Append one token to each of these samples, and give the logits after each."""
-        slots = slice(self._used, self._used + len(newest))
-        self._owners[slots], self._positions[slots] = list(newest), position
-        return self._run(list(newest.values()), len(newest))
-
-    def _run(self, tokens: list[int], wanted: int) -> Floats:
-        start, total = self._used, self._used + len(tokens)
-        owners, positions = self._owners[:total], self._positions[:total]
-        # The operator adds the causal mask itself.
-        visible = (owners == _PROMPT) | (owners == owners[start:, None])
-        if window := self._architecture.window:  # its own window counts slots, not positions
-            visible &= positions > positions[start:, None] - window
-        inputs = {
-            "embeddings": self._weights.embed(tokens)[None],
-            "positions": positions[None, start:],
-            "keep": np.arange(len(tokens) - wanted, len(tokens)),
+    def __init__(
+        self, session: InferenceSession, piece: Piece, qkv: Floats, attended: Floats
+    ) -> None:
+        self._session, self._kv, self._binding = session, piece.context.kv, session.io_binding()
+        total = piece.bias.shape[1]
+        self._inputs = {  # which the binding does not keep alive
+            "qkv": qkv[None],
             "last": np.array([total - 1], np.int32),
             "total": np.array(total, np.int32),
-            "cos": self._cos,
-            "sin": self._sin,
-            "bias": np.where(visible, np.float32(0), _HIDDEN)[None, None],
+            "cos": piece.context.cos,
+            "sin": piece.context.sin,
+            "positions": piece.positions[None],
+            "bias": piece.bias[None, None],
         }
-        for name, array in inputs.items():
+        for name, array in self._inputs.items():
             self._binding.bind_cpu_input(name, array)
-        logits = np.empty((wanted, self._weights.vocabulary), np.float32)
-        self._binding.bind_ortvalue_output("logits", OrtValue.ortvalue_from_numpy(logits[None]))
+        self._binding.bind_ortvalue_output("attended", OrtValue.ortvalue_from_numpy(attended[None]))
+
+    def run(self, layer: int) -> None:
+        for name, number in (("keys", 2 * layer), ("values", 2 * layer + 1)):
+            cache = OrtValue.ortvalue_from_numpy(self._kv[number][None])
+            self._binding.bind_ortvalue_input(name, cache)
+            self._binding.bind_ortvalue_output(f"all_{name}", cache)  # so appended to in place
         self._session.run_with_iobinding(self._binding)
-        self._used = total
-        return logits

@@ -1,15 +1,14 @@
-"""What the graph needs from config.json, and whether it can be built at all."""
+"""What the ONNX Runtime engine needs from config.json, and whether it can run the model."""
 
 from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
 
-from audition.checkpoints.schemes import Layout, layout_of
+from audition.checkpoints.schemes import Layout
 from audition.checkpoints.tensors import Floats
 
 FAMILIES = ("llama", "mistral", "qwen2", "qwen3")
-BLOCK = 32  # activations share a scale in blocks of this width. Wider ones cost accuracy
 _MISTRAL_WINDOW = 4096  # where its config is silent
 
 
@@ -28,7 +27,7 @@ class Rope(BaseModel):
     original_max_position_embeddings: PositiveInt = 8192
 
 
-class Architecture(BaseModel):
+class DecoderConfig(BaseModel):
     layout: Layout
     hidden_size: PositiveInt
     layers: PositiveInt = Field(alias="num_hidden_layers")
@@ -41,16 +40,15 @@ class Architecture(BaseModel):
     rope: Rope
 
     @classmethod
-    def read(cls, config: dict[str, Any]) -> Self:
+    def read(cls, config: dict[str, Any], layout: Layout | None) -> Self:
         family = config.get("model_type")
         if family not in FAMILIES:
             raise Unsupported(f"the architecture {family!s:.40}")
-        layout = layout_of(config)
         if layout is None or layout.floating:
             raise Unsupported("the scheme fp8" if layout else "weights in this format")
         try:
             found = cls.model_validate(config | _derived(config) | {"layout": layout})
-        except (ArithmeticError, KeyError, TypeError, ValidationError):
+        except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError):
             raise Unsupported("a config.json that leaves its sizes unclear") from None
         lacking = {
             f"the activation {config.get('hidden_act')!s:.40}": (
@@ -67,6 +65,11 @@ class Architecture(BaseModel):
             raise Unsupported(what)
         return found
 
+    @property
+    def kv_bytes(self) -> int:
+        """Of one token's keys and values, in float32."""
+        return 2 * self.layers * self.kv_heads * self.head_size * 4
+
     def rotations(self, positions: int) -> tuple[Floats, Floats]:
         """The cosines and sines of RoPE, a row for each position."""
         rope = self.rope
@@ -77,6 +80,14 @@ class Architecture(BaseModel):
             frequencies *= kept + (1 - kept) / rope.factor
         angles = np.outer(np.arange(positions), frequencies)
         return np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
+
+
+def runs_in_onnx(config: dict[str, Any], layout: Layout | None) -> bool:
+    try:
+        DecoderConfig.read(config, layout)
+    except Unsupported:
+        return False
+    return True
 
 
 def _derived(config: dict[str, Any]) -> dict[str, Any]:
