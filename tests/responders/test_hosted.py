@@ -102,6 +102,18 @@ def test_a_longer_reply_has_longer(held):
     assert [Deadlines().extra_seconds(tokens) for tokens in (4, 64, 1024)] == [0, 0, 240]
 
 
+def test_time_that_the_service_stood_still_is_not_the_models(held, monkeypatch):
+    liveness = scheduler.Scheduler.liveness
+    monkeypatch.setattr(scheduler.Scheduler, "liveness", lambda s: time.sleep(4) or liveness(s))
+    with ThreadPoolExecutor(1) as pool:
+        asked = pool.submit(responder(held.url, request_seconds=3).answer, HOLD)
+        assert held.begun.wait(60)
+        assert PredictorClient(held.url, 60).alive()  # which stops its event loop
+        assert PredictorClient(held.url, 60).ready()
+        held.release.set()
+    assert asked.result().prediction.model_output == "Hello there"
+
+
 def test_a_service_stuck_in_one_reply_is_not_alive(held, monkeypatch):
     monkeypatch.setattr(scheduler, "_STUCK_SECONDS", 0)
     assert code_from(responder(held.url, request_seconds=0.1).answer, HOLD) == "reply_timed_out"

@@ -22,6 +22,7 @@ from audition.serving.client import PredictorClient
 from audition.serving.config import PredictorConfig
 from audition.serving.predictor import load_predictor
 from audition.serving.reward import RewardModel
+from audition.serving.sampler import Sampler
 from audition.settings.pipeline import Deadlines
 from tests.support.predictors import running
 from tests.support.servers import Handler, Server, eventually
@@ -87,6 +88,23 @@ def test_the_pieces_add_up_to_the_reply(url, params):
     prediction = ask(url, on_text=pieces.append, generation_params=params)
     assert "".join(pieces) == prediction.model_output != ""
     assert (sum(map(bool, pieces)) == 1) == (params.get("best_of") == 4)
+
+
+def test_several_samples_stop_too_once_their_time_is_up(zoo, monkeypatch):
+    config = PredictorConfig(model=str(zoo / "model-artifact"), serving={"batch": 1})
+    predictor, picks, pick, late = load_predictor(config), [], Sampler.pick, threading.Event()
+
+    def held(*arguments):
+        picks.append(late.wait(60))
+        return pick(*arguments)
+
+    monkeypatch.setattr(Sampler, "pick", held)
+    with running(predictor) as url:
+        with pytest.raises(PlatformError, match="did not answer"):
+            ask(url, {"request_seconds": 0.5}, generation_params={"min_output_tokens": 64})
+        late.set()
+        ask(url, generation_params={"best_of": 1, "max_output_tokens": 1})
+    assert len(picks) <= 4 + 1
 
 
 def test_a_reward_model_is_held_once_until_it_is_dropped(url, reward, loads):
@@ -191,6 +209,7 @@ import sys
 from audition.responders import *
 from audition.schemas.chat import ChatRequest
 from audition.serving.predictor import PredictorConfig, load_predictor
+from audition.serving.sampler import Sampler
 from audition.settings.pipeline import Deadlines
 from tests.support.predictors import running
 with running(load_predictor(PredictorConfig(model=sys.argv[1]))) as url:

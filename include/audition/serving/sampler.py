@@ -9,6 +9,7 @@ from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.schemas.spec import GenerationParams
 from audition.serving.engine import OnText
 from audition.serving.reply import Reply
+from audition.serving.work_clock import current_clock
 
 Logits = NDArray[np.float32]
 # Given the newest token of each unfinished sample, by its number, it returns their rows of logits.
@@ -34,6 +35,7 @@ def draw_samples(
     for start in range(0, params.best_of, at_once):
         step, going = begin(), dict.fromkeys(range(params.best_of)[start : start + at_once], first)
         while going:
+            current_clock().raise_if_abandoned()
             for number, logits in going.items():
                 replies[number].append(sampler.pick(logits, replies[number].ids, rngs[number]))
             newest = {n: replies[n].ids[-1] for n in going if not replies[n].finished}

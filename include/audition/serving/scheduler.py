@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +13,7 @@ from audition.schemas.chat import ChatRequest, Prediction
 from audition.serving.engine import OnText
 from audition.serving.fair_queue import FairQueue
 from audition.serving.predictor import Predictor
-from audition.serving.protocol import Answer, Liveness, ReplyRequest
+from audition.serving.protocol import HEARTBEAT_SECONDS, Answer, Liveness, ReplyRequest
 from audition.serving.reward import RewardModel
 from audition.serving.reward_cache import RewardCache
 from audition.serving.work_clock import WorkClock
@@ -25,8 +24,14 @@ _TICK_SECONDS = 0.05  # between looks at a clock that has stopped just short of 
 Result = TypeVar("Result")
 
 
-class _Abandoned(Exception):
-    """Raised in the engine's thread, when nobody waits for the reply any more."""
+async def _wait_out(working: asyncio.Future[Any], clock: WorkClock, seconds: float) -> None:
+    """Until the work is done, or has had its time."""
+    while not working.done() and (before := clock.seconds) < seconds:
+        tick = min(max(seconds - before, _TICK_SECONDS), HEARTBEAT_SECONDS)
+        await asyncio.wait([working], timeout=tick)
+        # Waking this late means that the whole process stood still, which is not the model's doing.
+        if (late := clock.seconds - before - tick) > HEARTBEAT_SECONDS:
+            clock.discount(late)
 
 
 class Scheduler:
@@ -53,21 +58,19 @@ class Scheduler:
         except TimeoutError:
             message = f"The service was busy for {request.queue_seconds:g} s. Try again."
             raise PlatformError(message, code=ErrorCode.BUSY) from None
-        clock, loop, abandoned = WorkClock(), asyncio.get_running_loop(), threading.Event()
+        clock, loop = WorkClock(), asyncio.get_running_loop()
 
         def pass_on(text: str) -> None:
-            if abandoned.is_set():
-                raise _Abandoned
+            clock.raise_if_abandoned()
             if text and request.stream:
                 loop.call_soon_threadsafe(on_text, text)
 
         work = partial(self._predictor.predict_as, request.variant, reward, request.chat, pass_on)
         working = self._start(work, clock, request.work_seconds)
         try:
-            while not working.done() and (left := request.work_seconds - clock.seconds) > 0:
-                await asyncio.wait([working], timeout=max(left, _TICK_SECONDS))
+            await _wait_out(working, clock, request.work_seconds)
         finally:
-            abandoned.set()
+            clock.abandoned = True
         if not working.done():
             message = f"The model did not answer in {request.work_seconds:g} s."
             raise PlatformError(message, code=ErrorCode.REPLY_TIMED_OUT)

@@ -10,16 +10,29 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 
+class Abandoned(Exception):
+    """Raised in a request's thread, when nobody waits for its reply any more."""
+
+
 class WorkClock:
     def __init__(self, now: Callable[[], float] = time.monotonic) -> None:
         self._now = now
         self._lock = threading.Lock()
         self._counted, self._since, self._share = 0.0, now(), 1.0
+        self.abandoned = False
 
     @property
     def seconds(self) -> float:
         with self._lock:
             return self._counted + (self._now() - self._since) * self._share
+
+    def discount(self, seconds: float) -> None:
+        with self._lock:
+            self._counted -= seconds
+
+    def raise_if_abandoned(self) -> None:
+        if self.abandoned:
+            raise Abandoned
 
     def run(self, work: Callable[[], Result]) -> Result:
         """In the request's thread, so that the engine and the reward model find this clock."""
