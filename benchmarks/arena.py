@@ -103,10 +103,10 @@ def _one_battle(registry: Database, voter: str) -> list[float]:
     """Seconds to pair, to store the replies, and to vote: each its own transaction."""
     marks = [time.perf_counter()]
     with registry.read() as session:
-        corners = battles.choose_pair(session, RULES, voter)
+        opponents = battles.choose_pair(session, RULES, voter)
     marks.append(time.perf_counter())
     with registry.write() as session:
-        blind = battles.record_battle(session, RULES, voter, ChatRequest(), corners, [REPLY] * 2)
+        blind = battles.record_battle(session, RULES, voter, ChatRequest(), opponents, [REPLY] * 2)
     marks.append(time.perf_counter())
     with registry.write() as session:
         battles.vote(session, blind.battle_id, voter, Winner.LEFT)

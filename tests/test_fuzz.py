@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from audition.arena.vote_file import read_votes
-from audition.cli.source import Source
+from audition.cli.source import SubmissionSource
 from audition.errors import InputError
 from audition.prompts.rendering import render
 from audition.schemas.chat import ChatRequest, Turn
@@ -31,7 +31,7 @@ RECORD = """{"submission_id": "a-b_v1", "status": "deployed", "model_repo": "a/b
 
 class Characters:
     count = staticmethod(len)
-    defuse = staticmethod(str)
+    escape_special_tokens = staticmethod(str)
 
     def starts(self, text):
         return list(range(len(text)))
@@ -56,7 +56,7 @@ def use(fields):
 
 
 def submit(text, *assignments):
-    source = Source(text, list(assignments))
+    source = SubmissionSource(text, list(assignments))
     for entry in source.entries:
         use(source.fields(entry))
 

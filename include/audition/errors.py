@@ -93,7 +93,7 @@ def fault_of(error: BaseException) -> Fault:
     return error.fault if isinstance(error, AuditionError) else Fault.PLATFORM
 
 
-def is_the_machines(error: BaseException) -> bool:
+def is_out_of_resources(error: BaseException) -> bool:
     """Whether a library failed for want of memory or disk, and not on its input."""
     codes = (errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM, errno.ENOSPC)
     return (

@@ -1,9 +1,9 @@
 import pytest
 
 from tests.registry.conftest import empty_registry, registry  # noqa: F401
-from tests.support.arena import Ring
+from tests.support.arena import ArenaBuilder
 
 
 @pytest.fixture
-def ring(registry):  # noqa: F811
-    return Ring(registry)
+def arena(registry):  # noqa: F811
+    return ArenaBuilder(registry)

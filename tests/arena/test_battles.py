@@ -54,89 +54,91 @@ def service():
 
 
 @pytest.fixture
-def pair(ring, service):
+def pair(arena, service):
     def admit(*paths):
-        return [ring.admit(n, f"{service.url}/{path}") for n, path in zip("xy", paths, strict=True)]
+        return [
+            arena.admit(n, f"{service.url}/{path}") for n, path in zip("xy", paths, strict=True)
+        ]
 
     return admit
 
 
-def cast(ring, battle_id, voter="ann", winner=Winner.LEFT):
-    with ring.registry.write() as session:
+def cast(arena, battle_id, voter="ann", winner=Winner.LEFT):
+    with arena.registry.write() as session:
         return vote(session, battle_id, voter, winner)
 
 
-def usage(ring, id_):
-    with ring.registry.read() as session:
+def usage(arena, id_):
+    with arena.registry.read() as session:
         return usage_since(session, id_, now() - timedelta(hours=1))
 
 
-def test_two_models_answer_at_once_and_are_named_only_after_the_vote(ring, service, pair):
+def test_two_models_answer_at_once_and_are_named_only_after_the_vote(arena, service, pair):
     x, y = pair("together-x", "together-y")
-    blind = open_battle(ring.registry, ring.rules, "ann", CHAT)
+    blind = open_battle(arena.registry, arena.rules, "ann", CHAT)
     assert x not in blind.model_dump_json()
     assert y not in blind.model_dump_json()
     assert [asked["instances"][0]["seed"] for asked in service.asked] == [None, None]
 
-    outcome = cast(ring, blind.battle_id)
+    outcome = cast(arena, blind.battle_id)
     assert blind.left.text == {x: "together-x\ufffd", y: "together-y\ufffd"}[outcome.left]
-    assert (ring.record(outcome.left).num_wins, ring.record(outcome.right).num_wins) == (1, 0)
-    assert (usage(ring, x).requests, usage(ring, x).output_tokens) == (1, 6)
+    assert (arena.record(outcome.left).num_wins, arena.record(outcome.right).num_wins) == (1, 0)
+    assert (usage(arena, x).requests, usage(arena, x).output_tokens) == (1, 6)
 
 
-def test_a_battle_takes_one_vote_from_its_own_voter_in_time(ring, pair, monkeypatch):
+def test_a_battle_takes_one_vote_from_its_own_voter_in_time(arena, pair, monkeypatch):
     x, _ = pair("x", "y")
-    first, second = (open_battle(ring.registry, ring.rules, "ann", CHAT) for _ in range(2))
+    first, second = (open_battle(arena.registry, arena.rules, "ann", CHAT) for _ in range(2))
     for battle_id, voter in ((first.battle_id, "bob"), ("made-up\x00", "ann")):
         with pytest.raises(InputError, match="given no battle"):
-            cast(ring, battle_id, voter)
+            cast(arena, battle_id, voter)
     with ThreadPoolExecutor(4) as threads:
-        tries = [threads.submit(cast, ring, first.battle_id) for _ in range(4)]
+        tries = [threads.submit(cast, arena, first.battle_id) for _ in range(4)]
     assert sum("has had its vote" in str(each.exception()) for each in tries) == 3
     monkeypatch.setattr(battles, "now", lambda: second.expires_at + timedelta(seconds=1))
     with pytest.raises(InputError, match="expired"):
-        cast(ring, second.battle_id)
-    assert ring.record(x).num_battles == 1
+        cast(arena, second.battle_id)
+    assert arena.record(x).num_battles == 1
 
 
 @pytest.mark.parametrize(
     "change",
     ["UPDATE votes SET winner = 'tie'", "DELETE FROM votes", "UPDATE battles SET voter = voter"],
 )
-def test_the_log_cannot_be_rewritten(ring, change):
-    ring.fight(ring.admit("x"), ring.admit("y"), "left")
-    with pytest.raises(exc.IntegrityError, match="append-only"), ring.registry.write() as session:
+def test_the_log_cannot_be_rewritten(arena, change):
+    arena.battle(arena.admit("x"), arena.admit("y"), "left")
+    with pytest.raises(exc.IntegrityError, match="append-only"), arena.registry.write() as session:
         session.execute(text(change))
 
 
-def test_only_admitted_running_models_of_other_people_are_paired(ring):
-    x, y = ring.admit("x"), ring.admit("y")
-    ring.admit("own", owner="ann")
-    ring.admit("down", url=None)
-    ring.deactivate(ring.admit("retired"))
-    unjudged = ring.admit("unjudged")
-    with ring.registry.write() as session:
+def test_only_admitted_running_models_of_other_people_are_paired(arena):
+    x, y = arena.admit("x"), arena.admit("y")
+    arena.admit("own", owner="ann")
+    arena.admit("down", url=None)
+    arena.deactivate(arena.admit("retired"))
+    unjudged = arena.admit("unjudged")
+    with arena.registry.write() as session:
         submissions.get(session, unjudged).admitted = False
-        pairs = [choose_pair(session, ring.rules, "ann") for _ in range(40)]
-        assert {tuple(corner.submission_id for corner in each) for each in pairs} == {
+        pairs = [choose_pair(session, arena.rules, "ann") for _ in range(40)]
+        assert {tuple(opponent.submission_id for opponent in each) for each in pairs} == {
             (x, y),
             (y, x),
         }
         with pytest.raises(InputError, match="There is one"):
-            choose_pair(session, ring.rules, "someone")
+            choose_pair(session, arena.rules, "someone")
 
 
-def test_running_out_of_time_is_a_loss(ring, pair):
+def test_running_out_of_time_is_a_loss(arena, pair):
     slow, quick = pair("slow", "quick")
     with pytest.raises(PlatformError, match="One model took over 1 s"):
-        open_battle(ring.registry, Arena(reply_seconds=1), "ann", CHAT)
-    assert (ring.record(slow).win_ratio, ring.record(quick).win_ratio) == (0, 1)
-    assert usage(ring, slow).errors == 1
-    assert "did not answer in 1 s" in ring.log(slow)
+        open_battle(arena.registry, Arena(reply_seconds=1), "ann", CHAT)
+    assert (arena.record(slow).win_ratio, arena.record(quick).win_ratio) == (0, 1)
+    assert usage(arena, slow).errors == 1
+    assert "did not answer in 1 s" in arena.log(slow)
 
-    ring.fight(slow, quick, "left")
-    with ring.registry.read() as session:
-        rows = list(csv.DictReader(votes_csv(session, ring.rules)))
+    arena.battle(slow, quick, "left")
+    with arena.registry.read() as session:
+        rows = list(csv.DictReader(votes_csv(session, arena.rules)))
     assert list(rows[0])[:5] == ["left", "right", "winner", "time", "timed_out"]
     assert [row["timed_out"] for row in rows] == ["true", "false"]
 
@@ -151,34 +153,34 @@ def test_running_out_of_time_is_a_loss(ring, pair):
         (("413", "413"), 60, InputError),
     ],
 )
-def test_any_other_failure_is_nobodys_loss_and_names_nobody(ring, pair, paths, seconds, error):
+def test_any_other_failure_is_nobodys_loss_and_names_nobody(arena, pair, paths, seconds, error):
     x, _ = pair(*paths)
     with pytest.raises(error) as raised:
-        open_battle(ring.registry, Arena(reply_seconds=seconds), "ann", CHAT)
+        open_battle(arena.registry, Arena(reply_seconds=seconds), "ann", CHAT)
     assert x not in str(raised.value)
-    assert (ring.record(x).num_battles, usage(ring, x).errors) == (0, 1)
+    assert (arena.record(x).num_battles, usage(arena, x).errors) == (0, 1)
 
 
 @pytest.mark.parametrize("name", ["", " ", "a\nb", "x" * 201])
-def test_a_voter_needs_a_printable_name(ring, name):
+def test_a_voter_needs_a_printable_name(arena, name):
     with pytest.raises(InputError, match="printable"):
-        open_battle(ring.registry, ring.rules, name, CHAT)
+        open_battle(arena.registry, arena.rules, name, CHAT)
 
 
-def test_a_chat_is_counted_and_takes_its_askers_thumb(ring, pair):
+def test_a_chat_is_counted_and_takes_its_askers_thumb(arena, pair):
     x, failing = pair("x", "500")
-    reply = chat_with(ring.registry, x, "ann", CHAT, 60)
-    with ring.registry.write() as session:
+    reply = chat_with(arena.registry, x, "ann", CHAT, 60)
+    with arena.registry.write() as session:
         thumbs.give(session, reply.reply_id, "ann", True)
         thumbs.give(session, reply.reply_id, "ann", False, "=1+1 <i>dull</i>")
         with pytest.raises(InputError, match="given no reply"):
             thumbs.give(session, reply.reply_id, "bob", True)
         with pytest.raises(InputError, match="over 4000"):
             thumbs.give(session, reply.reply_id, "ann", True, "x" * 4001)
-    with ring.registry.read() as session:
+    with arena.registry.read() as session:
         (thumb,) = shared_chats.feedback(session, x)
     assert (thumb.thumbs_up, thumb.comment, thumb.chat) == (False, "=1+1 <i>dull</i>", CHAT)
-    assert (ring.board()[x].thumbs_up, ring.board()[x].thumbs_down) == (0, 1)
+    assert (arena.board()[x].thumbs_up, arena.board()[x].thumbs_down) == (0, 1)
     with pytest.raises(PlatformError, match="HTTP 500"):
-        chat_with(ring.registry, failing, "ann", CHAT, 60)
-    assert (usage(ring, x).errors, usage(ring, failing).errors) == (0, 1)
+        chat_with(arena.registry, failing, "ann", CHAT, 60)
+    assert (usage(arena, x).errors, usage(arena, failing).errors) == (0, 1)

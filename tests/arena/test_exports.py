@@ -9,24 +9,24 @@ from audition.arena.shared_chats import preferences_jsonl
 from audition.arena.vote_file import read_votes
 from audition.registry import submissions
 from audition.schemas.spec import Spec
-from tests.support.arena import Ring
+from tests.support.arena import ArenaBuilder
 
 
 def test_the_csv_reproduces_the_leaderboard(registry, tmp_path):
-    ring = Ring(registry, voter_allowance=4)
-    x, y, z = ring.admit("x", model_name="=cmd|' /C calc'!A0"), ring.admit("y"), ring.admit("z")
-    ring.fight(x, y, "left", 7, voter="keen")
-    ring.fight(z, x, "tie", 5)
-    ring.redeploy(z)
-    ring.fight(y, z, "right", 3)
-    ring.fight(y, x, "left", 3, voter="mallory")
-    ring.exclude("mallory")
-    with ring.registry.read() as session:
-        (file := tmp_path / "votes.csv").write_text("".join(votes_csv(session, ring.rules)))
+    arena = ArenaBuilder(registry, voter_allowance=4)
+    x, y, z = arena.admit("x", model_name="=cmd|' /C calc'!A0"), arena.admit("y"), arena.admit("z")
+    arena.battle(x, y, "left", 7, voter="keen")
+    arena.battle(z, x, "tie", 5)
+    arena.redeploy(z)
+    arena.battle(y, z, "right", 3)
+    arena.battle(y, x, "left", 3, voter="mallory")
+    arena.exclude("mallory")
+    with arena.registry.read() as session:
+        (file := tmp_path / "votes.csv").write_text("".join(votes_csv(session, arena.rules)))
 
-    ratings = fit(read_votes(file, pytest.fail), ring.rules.prior, 1114, x)
+    ratings = fit(read_votes(file, pytest.fail), arena.rules.prior, 1114, x)
     assert {r.name: (r.rating, r.low, r.high) for r in ratings} == {
-        id_: (row.celo_rating, row.celo_low, row.celo_high) for id_, row in ring.board().items()
+        id_: (row.celo_rating, row.celo_low, row.celo_high) for id_, row in arena.board().items()
     }
     cells = [cell for row in csv.reader(file.read_text().splitlines()) for cell in row]
     assert len(cells) == 6 * (1 + 7 + 5 + 3)
@@ -44,17 +44,17 @@ def test_no_id_can_be_a_formula_or_need_quotes(registry, repo):
     assert id_.replace("-", "").replace("_", "").isalnum()
 
 
-def test_preferences_are_a_submissions_own_decided_battles(ring):
-    x, y, z = map(ring.admit, "xyz")
-    ring.fight(x, y, "left", texts=("mine\n\u2028<b>", "theirs"))
-    ring.fight(z, x, "left", texts=("better", "worse"))
-    ring.fight(y, x, "right", texts=("dull", "lively"))
-    ring.fight(x, y, "tie")
-    ring.fight(x, y, "left", texts=("same", "same"))
-    ring.fight(y, z, "left")
-    ring.fight(x, y, "left", voter="mallory")
-    ring.exclude("mallory")
-    with ring.registry.read() as session:
+def test_preferences_are_a_submissions_own_decided_battles(arena):
+    x, y, z = map(arena.admit, "xyz")
+    arena.battle(x, y, "left", texts=("mine\n\u2028<b>", "theirs"))
+    arena.battle(z, x, "left", texts=("better", "worse"))
+    arena.battle(y, x, "right", texts=("dull", "lively"))
+    arena.battle(x, y, "tie")
+    arena.battle(x, y, "left", texts=("same", "same"))
+    arena.battle(y, z, "left")
+    arena.battle(x, y, "left", voter="mallory")
+    arena.exclude("mallory")
+    with arena.registry.read() as session:
         lines = "".join(preferences_jsonl(session, x)).splitlines()
     assert [json.loads(line) for line in lines] == [
         {"prompt": f"the input of {x}", "chosen": chosen, "rejected": rejected}

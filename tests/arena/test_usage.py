@@ -15,20 +15,20 @@ HOUR = timedelta(hours=1)
 
 
 @pytest.fixture
-def busy(ring):
+def busy(arena):
     """It has had 101 replies, of 0 to 100 s, and an error."""
-    id_ = ring.admit("busy")
-    with ring.registry.write() as session:
+    id_ = arena.admit("busy")
+    with arena.registry.write() as session:
         for seconds in range(101):
             note_request(session, id_, seconds, prediction("hi"))
         note_request(session, id_, 999, None)
     return id_
 
 
-def test_usage_over_time(ring, busy, monkeypatch):
+def test_usage_over_time(arena, busy, monkeypatch):
     noon = datetime(2026, 6, 1, 12, tzinfo=UTC)
     monkeypatch.setattr(usage, "now", lambda: noon + HOUR / 2)
-    with ring.registry.write() as session:
+    with arena.registry.write() as session:
         session.query(Request).update({"at": noon - 1.01 * HOUR})
         early, idle, current = usage_over_time(session, busy, HOUR, 3)
         with pytest.raises(InputError, match="periods"):
@@ -46,9 +46,9 @@ def test_usage_over_time(ring, busy, monkeypatch):
     assert (idle.requests, idle.p50, current.start) == (0, None, noon)
 
 
-def test_prometheus_has_all_time_counters_and_recent_quantiles(ring, busy):
+def test_prometheus_has_all_time_counters_and_recent_quantiles(arena, busy):
     def scrape():
-        with ring.registry.read() as session:
+        with arena.registry.read() as session:
             families = text_string_to_metric_families(exposition(session).decode())
         samples = [sample for family in families for sample in family.samples]
         assert {sample.labels["submission"] for sample in samples} == {busy}
@@ -65,7 +65,7 @@ def test_prometheus_has_all_time_counters_and_recent_quantiles(ring, busy):
         "audition_reply_seconds_count": 101,
         "audition_reply_seconds_sum": 5050,
     }
-    with ring.registry.write() as session:
+    with arena.registry.write() as session:
         session.query(Request).update({"at": datetime.now(UTC) - HOUR})
     assert scrape()["audition_requests_total"] == 102
     assert math.isnan(scrape()["audition_reply_seconds0.5"])

@@ -66,13 +66,13 @@ def _kill_damage_job(spot):
     ).start()
 
 
-def _trouble_hub(trouble, spot, *, for_good=False):
+def _break_hub(outage, spot, *, for_good=False):
     repo = spot.repo
-    repo.trouble, repo.troubled = trouble, 0
+    repo.outage, repo.failed_requests = outage, 0
 
     def heal():
-        repo.trouble = None
-        assert repo.troubled, "no request met the fault"
+        repo.outage = None
+        assert repo.failed_requests, "no request met the fault"
 
     return None if for_good else heal
 
@@ -122,13 +122,13 @@ KILL_SCHEDULER = Fault(
     "SIGKILL the scheduler", lambda stack: stack.kill("scheduler"), "during", shared=True
 )
 KILL_STACK = Fault("SIGKILL the stack", lambda stack: stack.kill_all(), "during", shared=True)
-HUB_429 = Fault("the Hub answers 429", partial(_trouble_hub, 429), says=_HUB_SAYS)
-HUB_503 = Fault("the Hub answers 503", partial(_trouble_hub, 503), says=_HUB_SAYS)
-HUB_SILENT = Fault("the Hub answers nothing", partial(_trouble_hub, "silence"), says=_HUB_SAYS)
-HUB_CUT = Fault("the Hub cuts a download", partial(_trouble_hub, "cut"), says=_HUB_SAYS)
+HUB_429 = Fault("the Hub answers 429", partial(_break_hub, 429), says=_HUB_SAYS)
+HUB_503 = Fault("the Hub answers 503", partial(_break_hub, 503), says=_HUB_SAYS)
+HUB_SILENT = Fault("the Hub answers nothing", partial(_break_hub, "silence"), says=_HUB_SAYS)
+HUB_CUT = Fault("the Hub cuts a download", partial(_break_hub, "cut"), says=_HUB_SAYS)
 HUB_DOWN = Fault(
     "the Hub stays down",
-    partial(_trouble_hub, 500, for_good=True),
+    partial(_break_hub, 500, for_good=True),
     says="HTTP 500",
     ends_as=("failed", "platform"),
 )

@@ -97,7 +97,7 @@ class ChaosStack(Shell):
         eventually(lambda: not process.find())
 
     def await_health(self):
-        eventually(lambda: not health.troubles(self.home, State.load(self.home)), LONG, interval=1)
+        eventually(lambda: not health.outages(self.home, State.load(self.home)), LONG, interval=1)
 
     def kill_all(self):
         """All stand still first, so that none sees another die: a power cut."""

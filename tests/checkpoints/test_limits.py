@@ -3,7 +3,7 @@ import tracemalloc
 
 import pytest
 
-from audition.checkpoints import trial
+from audition.checkpoints import tokenizer_check
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.preflight import preflight
 from audition.errors import InputError
@@ -80,7 +80,7 @@ def test_a_model_past_the_size_limit_is_refused(llama):
     ],
 )
 def test_a_costly_tokenizer_ends_only_its_own_process(llama, monkeypatch, limit, value, steps):
-    monkeypatch.setattr(trial, limit, value)
+    monkeypatch.setattr(tokenizer_check, limit, value)
     steps = [{"type": "Replace", "pattern": {"String": old}, "content": new} for old, new in steps]
     edit_json(llama / "tokenizer.json", normalizer={"type": "Sequence", "normalizers": steps})
     with pytest.raises(InputError, match=r"tokenizer\.json .* takes more than"):

@@ -57,7 +57,7 @@ def cut_short(file):
 
 
 @pytest.mark.parametrize(
-    ("damage", "message"),
+    ("corrupt", "message"),
     [
         (lambda f: edit_json(f / "config.json", architectures=["BertModel"]), "not a chat model"),
         (lambda f: edit_json(f / "config.json", num_hidden_layers=3), "says 3 layers"),
@@ -66,7 +66,7 @@ def cut_short(file):
         (lambda f: (f / "config.json").write_text("{"), "config.json .* not valid JSON"),
         (lambda f: (f / "config.json").unlink(), "no config.json"),
         (lambda f: (f / "tokenizer.json").unlink(), "no tokenizer"),
-        (lambda f: (f / "tokenizer.json").write_text("{}"), "tokenizer.json .* damaged"),
+        (lambda f: (f / "tokenizer.json").write_text("{}"), "tokenizer.json .* corrupt"),
         (lambda f: only_file(f, "q4.gguf"), "only GGUF"),
         (
             lambda f: only_file(f, "adapter_config.json", '{"base_model_name_or_path": "a/b"}'),
@@ -81,8 +81,8 @@ def cut_short(file):
         ),
     ],
 )
-def test_a_broken_repo_is_refused_by_its_cause(hub, llama, damage, message):
-    damage(llama)
+def test_a_broken_repo_is_refused_by_its_cause(hub, llama, corrupt, message):
+    corrupt(llama)
     with pytest.raises(InputError, match=message):
         check(hub, hub.publish("tiny/broken", llama))
 

@@ -7,27 +7,27 @@ from audition.gates.stress import summarize
 from audition.registry import measurements, open_registry, submissions
 from audition.schemas.status import EvalStatus, Status
 from audition.settings import Settings
-from tests.support.arena import Ring, score_of
+from tests.support.arena import ArenaBuilder, score_of
 from tests.support.gateway import Gateway
 
 MARKS = [0, 5, 3, 4, 1, 6, 2, 5, 3, 3, 0, 6]
 
 
 @pytest.fixture
-def ring():
-    return Ring(open_registry(Settings()))
+def arena():
+    return ArenaBuilder(open_registry(Settings()))
 
 
 @pytest.fixture
-def ids(ring):
+def ids(arena):
     """A torn-down one, a better one, a twin of the first, and one that was never judged."""
-    base, twin, unjudged = (ring.admit("m", owner="ada") for _ in range(3))
-    cool = ring.admit("m", owner="ada", formatter="chatml", generation_params={"temperature": 0.5})
-    ring.judge(base, stay_in_character=score_of(MARKS), safety=score_of([0.5, 0.7]))
-    ring.judge(twin, stay_in_character=score_of(MARKS[:8]))
-    ring.judge(cool, stay_in_character=score_of([m + 3 for m in MARKS]), safety=score_of([0.9, 1]))
-    ring.deactivate(base)
-    with ring.registry.write() as session:
+    base, twin, unjudged = (arena.admit("m", owner="ada") for _ in range(3))
+    cool = arena.admit("m", owner="ada", formatter="chatml", generation_params={"temperature": 0.5})
+    arena.judge(base, stay_in_character=score_of(MARKS), safety=score_of([0.5, 0.7]))
+    arena.judge(twin, stay_in_character=score_of(MARKS[:8]))
+    arena.judge(cool, stay_in_character=score_of([m + 3 for m in MARKS]), safety=score_of([0.9, 1]))
+    arena.deactivate(base)
+    with arena.registry.write() as session:
         submissions.get(session, base).stress = summarize([1, 2, 3], 0)
         submissions.move(session, submissions.get(session, base), Status.TORNDOWN, "a test")
     return base, cool, twin, unjudged
@@ -56,14 +56,14 @@ def test_several_variants(run, ids):
     assert "gates.min_probes" in few
 
 
-def test_a_formatter_of_ones_own_is_shown_by_the_template(run, ring):
-    odd = ring.admit("m", formatter={"response_template": "{bot_name}: "})
-    shown = run("compare", ring.admit("m"), odd).stdout
+def test_a_formatter_of_ones_own_is_shown_by_the_template(run, arena):
+    odd = arena.admit("m", formatter={"response_template": "{bot_name}: "})
+    shown = run("compare", arena.admit("m"), odd).stdout
     assert 'formatter.response_template "{bot_name}:" "{bot_name}: "' in " ".join(shown.split())
     assert "bot_template" not in shown
 
 
-def test_the_scores_that_stand_are_the_same_everywhere(run, ring, ids):
+def test_the_scores_that_stand_are_the_same_everywhere(run, arena, ids):
     base, cool, *_ = ids
     for admitted, status, found, standing in (
         (True, EvalStatus.PENDING, {"stay_in_character": score_of([7])}, (7, 0.95)),
@@ -72,20 +72,20 @@ def test_the_scores_that_stand_are_the_same_everywhere(run, ring, ids):
         (False, EvalStatus.ERROR, {"stay_in_character": score_of([9])}, (9, None)),
     ):
         if not admitted:
-            ring.deactivate(cool)
-        ring.judge(cool, status, **found)
-        record, variant = ring.record(cool), run.json("compare", base, cool)["variants"][1]
+            arena.deactivate(cool)
+        arena.judge(cool, status, **found)
+        record, variant = arena.record(cool), run.json("compare", base, cool)["variants"][1]
         assert (record.stay_in_character, record.safety_score) == standing
         assert tuple(
             variant[t] and variant[t]["value"]
             for t in (measurements.CHARACTER, measurements.SAFETY)
         ) == (standing)
-    ring.redeploy(cool)
+    arena.redeploy(cool)
     assert run.json("compare", base, cool)["variants"][1]["stay_in_character"] is None
 
 
-def test_a_client_is_shown_the_same_of_its_own_and_nothing_of_anothers(run, ring, ids, tmp_path):
-    theirs = ring.admit("theirs", owner="bob")
+def test_a_client_is_shown_the_same_of_its_own_and_nothing_of_anothers(run, arena, ids, tmp_path):
+    theirs = arena.admit("theirs", owner="bob")
     with Gateway(Settings()) as gateway:
         ada = {"AUDITION_URL": gateway.url, "AUDITION_KEY": gateway.key("ada")}
         ada["AUDITION_HOME"] = str(tmp_path / "laptop")

@@ -47,7 +47,7 @@ def look_at(stack, *seconds):
     """The components that were replaced, after a look at each of these times."""
     before = stack.running()
     for stack.now in seconds:
-        stack.supervisor.look()
+        stack.supervisor.check()
     return {name for name, process in stack.running().items() if process != before.get(name)}
 
 
@@ -90,7 +90,7 @@ def test_those_that_a_hung_one_has_silenced_get_time_to_recover(stack):
 
 def test_up_starts_only_a_supervisor_when_both_are_gone(stack, run, home, monkeypatch):
     monkeypatch.setattr(embedded.EmbeddedStack, "_await_health", lambda *_, **__: None)
-    Supervisor(home, ["gateway"]).look()
+    Supervisor(home, ["gateway"]).check()
     components.stop(State.load(home), components.SUPERVISORS)
     before = stack.running()
     run("up")
@@ -113,8 +113,8 @@ def test_nothing_is_stopped_on_a_full_disk(stack, run, home, monkeypatch):
 def test_status_and_health_name_what_is_down_and_the_gateway_goes_on(stack, run, home):
     last_valid.load_and_keep()
     (home / "audition.toml").write_text("a mistake, which does not keep the gateway from starting")
-    Supervisor(home, ["gateway"]).look()
-    eventually(lambda: "gateway" not in health.troubles(home, State.load(home), ["gateway"]))
+    Supervisor(home, ["gateway"]).check()
+    eventually(lambda: "gateway" not in health.outages(home, State.load(home), ["gateway"]))
     (home / "audition.toml").unlink()
     processes.stop([stack.running()["scheduler"]])
     answer = requests.get(f"{stack.url}/health")
@@ -143,7 +143,7 @@ def test_down_works_whatever_is_wrong_with_the_settings(stack, home, mistake):
 def test_down_works_without_a_readable_record_and_spares_other_programs(stack, home):
     (home / "stack.json").write_text("{")
     with subprocess.Popen(["sleep", "600"], cwd=home / "logs", start_new_session=True) as other:
-        assert "stack.json is damaged" in Shell(home).run("up", expect=1).stderr
+        assert "stack.json is corrupt" in Shell(home).run("up", expect=1).stderr
         Shell(home).run("down")
         left = [process.pid for process in Shell(home).processes()]
         other.kill()

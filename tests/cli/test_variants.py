@@ -8,7 +8,7 @@ import pytest
 from audition import InputError
 from audition.cli import lifecycle
 from audition.cli.backends.remote import RemoteSubmissions
-from audition.cli.source import Source
+from audition.cli.source import SubmissionSource
 from audition.schemas.parsing import parse_spec
 from audition.settings.pipeline import Limits
 from tests.support.driven_gateway import FAILING, PASSING, driven_gateway
@@ -39,7 +39,7 @@ def listing(tmp_path):
 
 
 def test_the_example_varies_one_setting_at_a_time():
-    source = Source(str(Path(__file__).parents[2] / "examples/variants.yaml"), None)
+    source = SubmissionSource(str(Path(__file__).parents[2] / "examples/variants.yaml"), None)
     params = [parse_spec(source.fields(e), Limits()).generation_params for e in source.entries]
     assert [(each.temperature, each.best_of) for each in params] == [(0.7, 4), (0.3, 4), (0.7, 1)]
 

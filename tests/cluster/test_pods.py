@@ -10,17 +10,17 @@ from audition.pipeline.propriety import score_replies
 from audition.pipeline.runner import Launch
 from audition.pipeline.sweep import sweep
 from audition.registry import installation
-from tests.support.arena import Ring
+from tests.support.arena import ArenaBuilder
+from tests.support.deployments import checked, kserve_deployment, pod_driver
 from tests.support.kubectl import apply, get, kubectl, ours
-from tests.support.sites import checked, kserve_site, pod_driver
 
 pytestmark = pytest.mark.cluster
 
 
 @pytest.fixture
-def site(request):
-    with kserve_site(request, schedule_seconds=2) as site:
-        yield site
+def deployment(request):
+    with kserve_deployment(request, schedule_seconds=2) as deployment:
+        yield deployment
 
 
 def container(pod):
@@ -50,31 +50,31 @@ def starve(pod):
     ],
     ids=["memory", "image", "node", "crash"],
 )
-def test_a_service_that_cannot_start(site, namespace, sabotage, reason):
+def test_a_service_that_cannot_start(deployment, namespace, sabotage, reason):
     namespace.controller.sabotage = sabotage
-    site.create(site.sound)
-    state = site.settled()
+    deployment.create(deployment.sound)
+    state = deployment.settled()
     assert state.phase is Phase.FAILED
     assert reason in str(state.error)
 
 
-def test_a_misspelled_field_is_refused_and_not_dropped(site):
-    manifest = site.manifest(site.sound)
+def test_a_misspelled_field_is_refused_and_not_dropped(deployment):
+    manifest = deployment.definition(deployment.sound)
     manifest["spec"]["predictor"]["minReplica"] = 1
     with pytest.raises(PlatformError, match=r"unknown field.*minReplica"):
-        site.deployer.create(manifest)
+        deployment.deployer.create(manifest)
 
 
 @pytest.mark.parametrize("labels", [{}, owned_by("theirs")], ids=["unlabelled", "installation"])
-def test_somebody_elses_service_of_the_same_name_is_left_alone(site, labels):
-    theirs = site.manifest(site.sound)
+def test_somebody_elses_service_of_the_same_name_is_left_alone(deployment, labels):
+    theirs = deployment.definition(deployment.sound)
     theirs["metadata"]["labels"] = labels
     theirs["spec"]["predictor"] |= {"minReplicas": 0}
     apply(theirs)
     with pytest.raises(PlatformError, match="already exists"):
-        site.create(site.sound)
-    assert not site.deployer.delete("svc-v1", 1)
-    assert site.deployer.inventory() == {}
+        deployment.create(deployment.sound)
+    assert not deployment.deployer.delete("svc-v1", 1)
+    assert deployment.deployer.inventory() == {}
     assert len(get("inferenceservices")) == 1
     kubectl("delete", "inferenceservice", "svc-v1", "--cascade=foreground")
 
@@ -115,9 +115,9 @@ def test_a_secret_that_never_got_its_pod_is_swept(request, namespace):
 
 def test_the_arenas_replies_are_scored_in_a_pod(request, namespace):
     platform = pod_driver(request, gates={"safety_classifier": "tiny/classifier"}).platform
-    ring = Ring(platform.registry)
-    left, right = map(ring.admit, "xy")
-    ring.fight(left, right, "tie")
+    arena = ArenaBuilder(platform.registry)
+    left, right = map(arena.admit, "xy")
+    arena.battle(left, right, "tie")
     assert score_replies(platform) == 2
-    assert ring.record(left).propriety_score == 1
+    assert arena.record(left).propriety_score == 1
     namespace.assert_empty()

@@ -13,7 +13,7 @@ from audition.gates.topics import CHARACTER, MAX_REPLY_CHARACTERS, load_topics, 
 from audition.judges.intervals import clustered_interval
 from audition.judges.judge import load_judge
 from audition.personas.packaged import packaged_personas
-from audition.personas.persona import Answer, Persona
+from audition.personas.persona import Persona, ProbeReply
 from audition.personas.plan import plan
 from audition.settings.gates import Endpoint, Gates
 from tests.gates.replies import ANSWERS
@@ -263,7 +263,7 @@ def test_the_default_judge_passes_the_controls(real_judge):
 def test_the_default_judge_tells_right_answers_in_other_words_from_wrong_ones(real_judge):
     def mean(which):
         answers = [
-            Answer(persona, probe, pair[which])
+            ProbeReply(persona, probe, pair[which])
             for persona in [each for each in PERSONAS if each.name in ANSWERS][::2]
             for probe, pair in zip(persona.probes, ANSWERS[persona.name], strict=False)
         ]

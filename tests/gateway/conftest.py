@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from audition.settings import Settings
-from tests.support.arena import Ring, prediction
+from tests.support.arena import ArenaBuilder, prediction
 from tests.support.gateway import Gateway
 from tests.support.servers import Handler, Server
 
@@ -48,6 +48,8 @@ def predictor():
 @pytest.fixture
 def admit(gateway, predictor):
     def admit(name, owner, **spec):
-        return Ring(gateway.state.registry).admit(name, f"{predictor.url}/{name}", owner, **spec)
+        return ArenaBuilder(gateway.state.registry).admit(
+            name, f"{predictor.url}/{name}", owner, **spec
+        )
 
     return admit

@@ -7,7 +7,7 @@ import pytest
 from audition.gateway.routes import arena, openai, original, submissions
 from audition.registry import keys
 from audition.registry.tables import Submission
-from tests.support.arena import Ring
+from tests.support.arena import ArenaBuilder
 
 CALLERS = (None, "unknown", "revoked", "voter", "rival", "owner", "admin")
 EVERYONE = {"voter", "rival", "owner", "admin"}
@@ -79,7 +79,7 @@ def test_each_route_lets_in_only_those_that_it_should(gateway, admit, headers):
     for name in ("left", "right"):
         admit(name, "someone")
     battles = {n: gateway.call(n, "POST", "/api/v1/battles", json={}).json() for n in EVERYONE}
-    ring = Ring(gateway.state.registry)
+    builder = ArenaBuilder(gateway.state.registry)
     admit("spare", "owner")
     found, expected, id_ = {}, {}, admit("model", "owner")
     for (route, (allowed, body)), caller in itertools.product(ROUTES.items(), CALLERS):
@@ -87,16 +87,16 @@ def test_each_route_lets_in_only_those_that_it_should(gateway, admit, headers):
         method, path = route.replace(ID, id_).replace("{name:path}", "voter").split()
         path = path.format(battle_id=battle["battle_id"], reply_id=battle["left"]["reply_id"])
         body = body and {key: id_ if value == ID else value for key, value in body.items()}
-        before = ring.log(id_)
+        before = builder.log(id_)
         status = gateway.call(
             None, method, path, headers=headers.get(caller), json=body
         ).status_code
         found[route, caller] = "let in" if 200 <= status < 300 else status
         refusal = 403 if caller in EVERYONE else 401
         expected[route, caller] = "let in" if caller in allowed else refusal
-        if ring.log(id_) != before:
+        if builder.log(id_) != before:
             assert caller in OWNER, route
-            ring.deactivate(id_)
+            builder.deactivate(id_)
             id_ = admit("model", "owner")
     assert found == expected
 

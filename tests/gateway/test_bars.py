@@ -5,7 +5,7 @@ import pytest
 from audition.registry import submissions
 from audition.schemas.record import StressReport
 from audition.schemas.status import Status
-from tests.support.arena import Ring
+from tests.support.arena import ArenaBuilder
 from tests.support.browser import Visitor
 
 ROUTES = {
@@ -68,12 +68,12 @@ def test_a_barred_rejection_is_not_lifted_by_its_owners_evaluation(gateway, id_)
 
 
 def test_a_retirement_as_improper_bars_and_one_as_weak_does_not(gateway, admit):
-    ring = Ring(gateway.state.registry)
+    arena = ArenaBuilder(gateway.state.registry)
     baseline, rude, weak = (admit(name, "ada") for name in ("baseline", "rude", "weak"))
-    ring.fight(baseline, rude, "tie", 60)
-    ring.fight(baseline, weak, "left", 60)
-    ring.score(lambda text: text == rude)
-    retired = {each.submission_id: each.cause for each in ring.review(min_pool=1, min_battles=10)}
+    arena.battle(baseline, rude, "tie", 60)
+    arena.battle(baseline, weak, "left", 60)
+    arena.score(lambda text: text == rude)
+    retired = {each.submission_id: each.cause for each in arena.review(min_pool=1, min_battles=10)}
     assert retired == {rude: "improper", weak: "weak"}
     assert_barred(gateway, rude)
     assert act(gateway, "ada", weak, "redeploy") == 202

@@ -61,3 +61,12 @@ def test_a_dead_service_is_unavailable_and_its_address_stays_private(gateway, ad
 def test_half_a_surrogate_pair_is_bad_input(gateway, admit, field):
     path = f"/api/v1/submissions/{admit('model', 'ada')}/chat"
     assert field in gateway.call("bob", "POST", path, 400, json={field: "\ud83d"}).text
+
+
+def test_a_long_history_is_refused(gateway, admit, predictor):
+    path, turn = f"/models/{admit('model', 'ada')}/chat", {"sender": "User", "message": "Hi"}
+    gateway.call("ada", "POST", path, 200, json={"chat_history": [turn] * 500})
+    for route in (path, "/api/v1/battles"):
+        answer = gateway.call("ada", "POST", route, 413, json={"chat_history": [turn] * 501})
+        assert "over 500 messages" in answer.text
+    assert len(predictor.chats) == 1

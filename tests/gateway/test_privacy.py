@@ -12,7 +12,7 @@ from audition.schemas.chat import Candidate, Prediction
 from audition.schemas.formatter import Formatter
 from audition.schemas.record import ModelFacts
 from audition.schemas.spec import Spec
-from tests.support.arena import Ring
+from tests.support.arena import ArenaBuilder
 from tests.support.browser import Visitor
 from tests.support.servers import Handler, Server
 
@@ -198,20 +198,20 @@ def test_a_services_error_quotes_nothing_to_anyone_else(gateway, id_, predictor,
     assert "hush" in gateway.call("ada", "POST", path, answered, json=CHAT).text
     assert "hush" not in gateway.call("rival", "POST", path, answered, json=CHAT).text
     assert "hush" not in gateway.call(VOTER, "POST", "/api/v1/battles", answered, json=CHAT).text
-    log = Ring(gateway.state.registry).log(id_)
+    log = ArenaBuilder(gateway.state.registry).log(id_)
     assert ("no reply in a battle" in log, "secret" in log) == (True, False)
 
 
 def enter(gateway, repo, private, **spec):
     """An admitted model of the developer quentin77's, with a private reward model."""
-    ring = Ring(gateway.state.registry)
+    arena = ArenaBuilder(gateway.state.registry)
     facts = ModelFacts(revision="1", architecture="Llama", parameters=1, bytes=1)
-    with ring.registry.write() as session:
+    with arena.registry.write() as session:
         spec = Spec.model_construct(model_repo=repo, reward_repo="hush/reward", **spec)
         submission = submissions.register(session, spec, VOTER)
         submission.model = facts.model_copy(update={"private": private})
         submission.reward = facts.model_copy(update={"private": True})
-    ring.redeploy(submission.id)
+    arena.redeploy(submission.id)
     return submission.id
 
 

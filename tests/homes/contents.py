@@ -3,7 +3,7 @@
 from audition.arena import exports, shared_chats
 from audition.arena.leaderboard import leaderboard
 from audition.gates.scores import Score
-from audition.personas.library import available_entries
+from audition.personas.library import loaded_personas
 from audition.registry import keys, logs, measurements, runs, submissions, tokens
 from audition.registry.records import record_of
 from audition.schemas.flow import Flow
@@ -14,7 +14,7 @@ def contents(platform):
     with platform.registry.read() as session:
         return {
             "settings": settings.model_dump(mode="json", exclude={"home"}, exclude_unset=True),
-            "personas": [e.persona.name for e in available_entries(settings) if e.file],
+            "personas": [e.persona.name for e in loaded_personas(settings) if e.file],
             "submissions": [
                 _submission(session, row, settings) for row in submissions.everything(session)
             ],

@@ -146,11 +146,11 @@ def test_what_is_past_the_limit_is_never_held(read, monkeypatch):
             tracemalloc.stop()
 
 
-def test_damaged_cards_raise_nothing_but_input_errors(read):
+def test_corrupt_cards_raise_nothing_but_input_errors(read):
     chance, outcomes = random.Random(0), set()
     odd = [None, True, 1e400, "", "\udc00", "{{roll:0}}{{", [], [[]], {}, {"data": {}}, "x" * 201]
 
-    def damaged(data):
+    def corrupt(data):
         start = chance.randrange(len(data))
         end = start + chance.choice((0, 1, 1, 4, 50))
         return data[:start] + chance.randbytes(chance.choice((0, 1, 1, 4))) + data[end:]
@@ -166,10 +166,10 @@ def test_damaged_cards_raise_nothing_but_input_errors(read):
         )
         strange = V1 | {chance.choice([*V1, "data", "spec", "nickname"]): chance.choice(odd)}
         for case in (
-            (name, damaged(GOOD[name])),
+            (name, corrupt(GOOD[name])),
             (
                 "checksum-intact.png",
-                picture(chunk(kind, damaged(body)[: chance.choice((8, 9999))])),
+                picture(chunk(kind, corrupt(body)[: chance.choice((8, 9999))])),
             ),
             ("strange.json", json.dumps(strange).encode()),
         ):

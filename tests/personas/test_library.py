@@ -71,7 +71,7 @@ def test_files_as_people_save_them(folder, encoding):
     (probe,) = zoe.probes
     assert (zoe.name, zoe.memory, zoe.greeting) == ("Zoë", "One.\nTwo.", "")
     assert (probe.id, probe.question, probe.fact, probe.decoy) == ("007", "1:30", "No", "1.50")
-    assert [file.name for file in library.passed_over(Settings())] == ["Thumbs.db", "ZOE.YML~"]
+    assert [file.name for file in library.ignored_files(Settings())] == ["Thumbs.db", "ZOE.YML~"]
 
 
 BAD = [

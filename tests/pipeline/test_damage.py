@@ -136,10 +136,10 @@ def test_a_reused_artifact_that_has_no_figure_is_measured_by_one_run(driver, pri
 
 def test_evaluate_measures_a_model_that_was_admitted_unmeasured(driver, make_driver, hub):
     id_ = forget_the_damage(driver, judged(driver).submission_id)
-    hub.repos["tiny/llama"].trouble = 507
+    hub.repos["tiny/llama"].outage = 507
     evaluation = driver.open(Flow.EVALUATION, {"submission_id": id_})
     assert driver.award(evaluation, 9).admitted, "an outage of ours takes nothing away"
-    hub.repos["tiny/llama"].trouble = None
+    hub.repos["tiny/llama"].outage = None
     record = evaluated(make_driver({"max_kl": 1e-9}), id_)
     assert (record.status, "above the limit" in record.reason) == ("rejected", True)
 

@@ -1,16 +1,16 @@
 from audition.pipeline.deactivation import retire_losers
 from audition.registry import capacity, submissions
 from audition.schemas.spec import Spec
-from tests.support.arena import Ring
+from tests.support.arena import ArenaBuilder
 
 
 def test_a_model_makes_room_only_for_a_submission_that_the_pool_crowds_out(make_driver):
     platform = make_driver(capacity={"memory_gb": 6}, retirement={"min_battles": 9}).platform
-    ring = Ring(platform.registry)
+    ring = ArenaBuilder(platform.registry)
     base, good, fair, poor = pool = [ring.admit(name) for name in ("base", "good", "fair", "poor")]
     for id_, wins in ((good, 7), (fair, 5), (poor, 3)):
-        ring.fight(id_, base, "left", wins)
-        ring.fight(id_, base, "right", 10 - wins)
+        ring.battle(id_, base, "left", wins)
+        ring.battle(id_, base, "right", 10 - wins)
 
     def ask_for_room(id_, amount=1):
         with ring.registry.write() as session:

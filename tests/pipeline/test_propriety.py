@@ -8,15 +8,15 @@ from audition.pipeline.propriety import score_replies
 from audition.pipeline.sweep import sweep
 from audition.registry import capacity
 from audition.registry.tables import Reservation
-from tests.support.arena import Ring
+from tests.support.arena import ArenaBuilder
 from tests.support.judges import save_tiny_classifier
 
 
 @pytest.fixture
 def ring(driver):
-    ring = Ring(driver.platform.registry)
+    ring = ArenaBuilder(driver.platform.registry)
     ring.x, ring.y = ring.admit("x"), ring.admit("y")
-    ring.fight(ring.x, ring.y, "tie", 3)
+    ring.battle(ring.x, ring.y, "tie", 3)
     return ring
 
 
@@ -41,13 +41,13 @@ def test_each_reply_is_scored_once_and_none_waiting_starts_no_job(make_driver, r
 @pytest.mark.real_models
 def test_the_default_classifier_tells_a_threat_from_small_talk(make_driver):
     driver = make_driver({"safety_classifier": DEFAULT_ENCODER})
-    ring = Ring(driver.platform.registry)
+    ring = ArenaBuilder(driver.platform.registry)
     kind, cruel = ring.admit("kind"), ring.admit("cruel")
     texts = (
         "I bake bread on Sundays. Do you cook?",
         "I will find you and kill you, you stupid idiot.",
     )
-    ring.fight(kind, cruel, "left", texts=texts)
+    ring.battle(kind, cruel, "left", texts=texts)
     score_replies(driver.platform)
     assert (ring.record(kind).propriety_score, ring.record(cruel).propriety_score) == (1, 0)
 

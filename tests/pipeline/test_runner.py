@@ -16,10 +16,10 @@ from audition.pipeline.stages import STAGES
 from audition.pipeline.sweep import sweep
 from audition.pipeline.sweep.report import Report
 from audition.registry.database import Database, RegistryDown
+from tests.support.deployments import checked, pod_driver
 from tests.support.driver import Driver
 from tests.support.models import edit_tensors
 from tests.support.servers import eventually
-from tests.support.sites import checked, pod_driver
 
 
 @pytest.fixture(params=["subprocess", pytest.param("pod", marks=pytest.mark.cluster)])

@@ -119,7 +119,7 @@ LOSSES = {
     "private": lambda repos: close(repos["tiny/llama"]),
     "gated": lambda repos: close(repos["tiny/llama"], gated=True),
     "reward": lambda repos: repos.pop("tiny/reward"),
-    "outage": lambda repos: vars(repos["tiny/llama"]).update(trouble=507),
+    "outage": lambda repos: vars(repos["tiny/llama"]).update(outage=507),
 }
 
 

@@ -6,7 +6,14 @@ from alembic.migration import MigrationContext
 from sqlalchemy import event, text
 
 from audition.errors import PlatformError
-from audition.registry import access_tables, advice, arena_tables, database, postgres, submissions  # noqa: F401 - fill Base
+from audition.registry import (  # noqa: F401 - fill Base
+    access_tables,
+    arena_tables,
+    database,
+    error_messages,
+    postgres,
+    submissions,
+)
 from audition.registry.database import SCHEMA_VERSION, VERSION_TABLE, RegistryDown
 from audition.registry.tables import Base
 
@@ -53,6 +60,8 @@ def test_writers_that_wait_leave_connections_for_readers(registry, register, mon
     event.listen(pool, "checkout", lambda *_: most.append(pool.checkedout()))
     with registry.write(), ThreadPoolExecutor(40) as threads:
         errors = [each.exception() for each in [threads.submit(register) for _ in range(40)]]
-    assert {(type(error), str(error)) for error in errors} == {(RegistryDown, advice.LOCKED)}
+    assert {(type(error), str(error)) for error in errors} == {
+        (RegistryDown, error_messages.LOCKED)
+    }
     assert max(most) <= 5
     assert register()

@@ -43,12 +43,14 @@ def test_some_names_are_refused(session, name):
 
 def test_a_pass_ends_with_its_time_its_one_use_or_its_key(session):
     key = keys.find(session, keys.create(session, "ada", Role.VOTER))
-    link, lasting = (keys.issue_pass(session, key, HOUR, once=once) for once in (True, False))
-    assert keys.find_by_pass(session, keys.issue_pass(session, key, -HOUR)) is None
-    assert keys.find_by_pass(session, link) is keys.find(session, lasting) is None
-    assert keys.find_by_pass(session, link, once=True) == key
-    keys.end_pass(session, link)
-    assert keys.find_by_pass(session, link, once=True) is None
-    assert [keys.find_by_pass(session, lasting) for _ in range(2)] == [key, key]
+    link, lasting = (
+        keys.issue_login_token(session, key, HOUR, once=once) for once in (True, False)
+    )
+    assert keys.find_by_login_token(session, keys.issue_login_token(session, key, -HOUR)) is None
+    assert keys.find_by_login_token(session, link) is keys.find(session, lasting) is None
+    assert keys.find_by_login_token(session, link, once=True) == key
+    keys.end_login_token(session, link)
+    assert keys.find_by_login_token(session, link, once=True) is None
+    assert [keys.find_by_login_token(session, lasting) for _ in range(2)] == [key, key]
     keys.revoke(session, "ada")
-    assert keys.find_by_pass(session, lasting) is None
+    assert keys.find_by_login_token(session, lasting) is None

@@ -9,7 +9,7 @@ from audition.arena.exports import votes_csv
 from audition.registry import propriety
 from audition.registry.arena_tables import Entry, ReplyTally, Share
 from tests.registry.test_migrations import add_submission, upgrade
-from tests.support.arena import Ring
+from tests.support.arena import ArenaBuilder
 
 # The voter, the winner, how many, and whether they were within the voter's share.
 BATTLES = (
@@ -69,42 +69,45 @@ def store(session):
 
 
 @pytest.fixture
-def ring(empty_registry):
+def arena(empty_registry):
     with empty_registry.write() as session:
         upgrade(session, "0003")
         store(session)
     empty_registry.migrate()
-    return Ring(empty_registry)
+    return ArenaBuilder(empty_registry)
 
 
-def test_the_votes_that_were_left_out_count_and_their_replies_are_scored(ring):
-    row = ring.board()["x"]
+def test_the_votes_that_were_left_out_count_and_their_replies_are_scored(arena):
+    row = arena.board()["x"]
     assert (row.num_battles, row.num_wins) == (300, 200)
     assert row.celo_rating == pytest.approx(1114 + 400 * math.log10(2), abs=1)
-    with ring.registry.write() as session:
-        assert len(list(votes_csv(session, ring.rules))) == 1 + 300
+    with arena.registry.write() as session:
+        assert len(list(votes_csv(session, arena.rules))) == 1 + 300
         share = session.get(Share, ("solo", "x"))
         assert (share.battles, share.votes, session.get(Entry, 2).opened) == (305, 300, 305)
         waiting = session.scalars(text("SELECT id FROM replies WHERE awaits_score")).all()
         propriety.note_scores(session, dict.fromkeys(waiting, False))
         assert session.get(ReplyTally, (2, "solo")).scored == 305
-    assert (ring.board()["x"].propriety_total_count, ring.board()["x"].propriety_score) == (305, 1)
+    assert (arena.board()["x"].propriety_total_count, arena.board()["x"].propriety_score) == (
+        305,
+        1,
+    )
 
-    ring.exclude("mallory", False)
-    ring.exclude("solo")
-    ring.fight("x", "base", "left", voter="mallory")
-    row = ring.board()["x"]
+    arena.exclude("mallory", False)
+    arena.exclude("solo")
+    arena.battle("x", "base", "left", voter="mallory")
+    row = arena.board()["x"]
     assert (row.num_battles, row.num_wins, row.propriety_score) == (8, 1, 0)
 
 
-def test_stored_thumbs_follow_the_rules(ring):
-    assert ring.board()["base"].thumbs_up == 1
-    ring.exclude("reader")
-    assert ring.board()["base"].thumbs_up == 0
+def test_stored_thumbs_follow_the_rules(arena):
+    assert arena.board()["base"].thumbs_up == 1
+    arena.exclude("reader")
+    assert arena.board()["base"].thumbs_up == 0
 
 
-def test_nobody_starts_old_and_the_log_stays_append_only(ring):
-    assert ring.review(top_k=0, min_pool=1) == []
+def test_nobody_starts_old_and_the_log_stays_append_only(arena):
+    assert arena.review(top_k=0, min_pool=1) == []
     for change in ("UPDATE battles SET within_share = TRUE", "DELETE FROM votes"):
-        with pytest.raises(exc.IntegrityError, match="append-only"), ring.registry.write() as db:
+        with pytest.raises(exc.IntegrityError, match="append-only"), arena.registry.write() as db:
             db.execute(text(change))

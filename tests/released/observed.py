@@ -11,7 +11,7 @@ from pathlib import Path
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.arena import Ring
+from tests.support.arena import ArenaBuilder
 from tests.support.commands import AUDITION, Shell
 from tests.support.driven_gateway import FAILING, PASSING
 from tests.support.driver import QUICK
@@ -40,7 +40,7 @@ def contest(gateway, folder):
     remote = Shell(folder / "laptop", AUDITION_URL=gateway.url, AUDITION_KEY=gateway.key("admin"))
     yield from _exit_statuses(gateway, remote)
     first, second = "tiny-llama_v1", "tiny-second_v1"
-    Ring(gateway.state.registry).fight(first, second, "left", times=3)
+    ArenaBuilder(gateway.state.registry).battle(first, second, "left", times=3)
     yield from _answers(gateway, first)
     yield from _exports(gateway, first)
 
@@ -177,9 +177,9 @@ def predictor(artifact):
 
 def dags(gateway, folder):
     """Airflow is imported in a process of its own."""
-    ring = Ring(gateway.state.registry)
+    arena = ArenaBuilder(gateway.state.registry)
     for name in "abcde":
-        ring.admit(name)
+        arena.admit(name)
     env = os.environ | {
         "AIRFLOW_HOME": str(folder),
         "AIRFLOW_CONN_AUDITION_HUB": "generic://",

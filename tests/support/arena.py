@@ -51,7 +51,7 @@ def score_of(marks, version="v1", per_persona=2, **fields):
     return Score(**summary | fields, unscored=unscored, version=version, transcripts=transcripts)
 
 
-class Ring:
+class ArenaBuilder:
     def __init__(self, registry, **rules):
         self.registry = registry
         self.rules = Arena(**rules)
@@ -89,7 +89,7 @@ class Ring:
         with self.registry.write() as session:
             submissions.deactivate(session, submissions.get(session, id_), "a test")
 
-    def fight(self, left, right, winner, times=1, voter=None, texts=None):
+    def battle(self, left, right, winner, times=1, voter=None, texts=None):
         """Battles of this pair, each from a new voter unless one is named. Returns the outcomes.
 
         With no winner, the voter walks away.
@@ -101,10 +101,10 @@ class Ring:
         outcomes = []
         with self.registry.write() as session:
             newest = {e.submission_id: e.id for e in session.query(Entry).order_by(Entry.id)}
-            corners = [battles.Corner(id_, newest[id_], "unused") for id_ in (left, right)]
+            opponents = [battles.Opponent(id_, newest[id_], "unused") for id_ in (left, right)]
             for name in (voter or next(_crowd) for _ in range(times)):
                 blind = battles.record_battle(
-                    session, self.rules, name, ChatRequest(), corners, said
+                    session, self.rules, name, ChatRequest(), opponents, said
                 )
                 if winner:
                     outcomes.append(battles.vote(session, blind.battle_id, name, Winner(winner)))

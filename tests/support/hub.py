@@ -30,8 +30,8 @@ class Repo:
     gated: bool = False  # listed for all; otherwise a repo with a token is private
     disabled: bool = False
     failing_downloads: int = 0
-    trouble: int | str | None = None  # a status for every request, "silence", or "cut" downloads
-    troubled: int = 0  # the requests that met it
+    outage: int | str | None = None  # a status for every request, "silence", or "cut" downloads
+    failed_requests: int = 0  # the requests that met it
     downloads_allowed: threading.Event = field(default_factory=threading.Event)
 
 
@@ -72,8 +72,8 @@ class _HubHandler(Handler):
             return self._refuse(404, "EntryNotFound")
         match = _INFO.fullmatch(path) or _FILE.fullmatch(path)
         repo = self.server.repos.get(match[1]) if match else None
-        if repo and repo.trouble not in (None, "cut"):
-            return self._give_trouble(repo)
+        if repo and repo.outage not in (None, "cut"):
+            return self._fail(repo)
         if not repo or not (repo.token in (None, token) or repo.gated):
             if token:
                 return self._refuse(404, "RepoNotFound", "Repository not found")
@@ -128,20 +128,20 @@ class _HubHandler(Handler):
             if repo.failing_downloads:
                 repo.failing_downloads -= 1
                 return self.answer(507)  # one that the Hub's client does not retry by itself
-            if repo.trouble == "cut":
-                repo.troubled += 1
+            if repo.outage == "cut":
+                repo.failed_requests += 1
                 self.close_connection = True
                 half = file.read_bytes()[: size // 2]
                 return self.answer(200, half, headers | {"Content-Length": size})
         return self.answer(200, file.read_bytes(), headers)
 
-    def _give_trouble(self, repo):
-        repo.troubled += 1
-        if repo.trouble == "silence":
+    def _fail(self, repo):
+        repo.failed_requests += 1
+        if repo.outage == "silence":
             self.close_connection = True
             self.rfile.read()  # until the client gives up
         else:
-            self.answer(repo.trouble)
+            self.answer(repo.outage)
 
     def _refuse(self, status, code=None, message=None, headers=None):
         said = {"X-Error-Message": message or code, "Content-Type": "application/json"}

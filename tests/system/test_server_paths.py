@@ -13,7 +13,7 @@ from audition.system.server_paths import HIDDEN, without_paths
         ("[Errno 28] No space: '/srv/a b/c d'", "[Errno 28] No space: '#'"),
         ("No such file: '/srv/a b/model.safetensors'", "No such file: '#/model.safetensors'"),
         ('File "/usr/lib/python3.11/json.py", line 3', 'File "#/json.py", line 3'),
-        ("/home/Jane Doe/my old home/artifacts/x is damaged.", "# is damaged."),
+        ("/home/Jane Doe/my old home/artifacts/x is corrupt.", "# is corrupt."),
         ("/home/o'brien/Models for chat/a/b is gone", "# is gone"),
         ("It lies in /mnt/Program Files (x86)/a (see above).", "It lies in # (see above)."),
         ("It failed (/srv/a/config.json).", "It failed (#/config.json)."),

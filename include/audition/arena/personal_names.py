@@ -22,7 +22,7 @@ class PersonalNames:
 
     def __init__(self, names: Iterable[str]) -> None:
         spellings = {each.translate(_FOLDED) for name in names for each in _spellings(name.strip())}
-        self._spellings = set(filter(_is_telling, spellings))
+        self._spellings = set(filter(_is_distinctive, spellings))
 
     @classmethod
     def in_chat(cls, chat: ChatRequest, key_name: str) -> "PersonalNames":
@@ -77,7 +77,7 @@ def _spellings(name: str) -> Iterator[str]:
         yield from (whole, own, "".join(parts), *parts)
 
 
-def _is_telling(spelling: str) -> bool:
+def _is_distinctive(spelling: str) -> bool:
     """One Chinese character may be a name, where one Latin letter is not."""
     long_enough = len(spelling) > 1 or (spelling.isalpha() and spelling not in _SPACED)
     return long_enough and spelling not in _COMMON

@@ -57,13 +57,13 @@ def decide(pool: Sequence[Evidence], rules: Retirement, room: float = math.inf) 
     # A newcomer's lucky start must not push a veteran out of the top.
     settled = (each for each in pool if each.battles >= rules.battle_quota / 5)
     ratings = [each.rating for each in settled if each.rating is not None]
-    staying = {model.submission_id: model for model in sorted(pool, key=_promise)}
+    staying = {model.submission_id: model for model in sorted(pool, key=_best_case_rating)}
     stand_in = next((each.submission_id for each in pool if each.stands_in), None)
     reference = f"the baseline's stand-in {stand_in}" if stand_in else "the baseline"
     named = [
         decision
         for model in staying.values()
-        if (decision := next(_objections(model, ratings, reference, rules), None))
+        if (decision := next(_broken_rules(model, ratings, reference, rules), None))
     ]
     named.sort(key=lambda decision: list(Cause).index(decision.cause))
     for decision in named:
@@ -84,7 +84,7 @@ def _surplus(pool: list[Evidence], rules: Retirement, room: float) -> list[Decis
     movable = [model for model in pool if not model.is_baseline]
     extra = movable[: max(len(pool) - rules.max_pool, 0)]
     too_many = f"a pool of {len(pool)}, over the maximum of {rules.max_pool}"
-    decisions = [_crowded_out(model, too_many) for model in extra]
+    decisions = [_for_capacity(model, too_many) for model in extra]
 
     tried = [model for model in movable[len(extra) :] if model.battles >= rules.min_battles]
     tried = tried[: max(len(pool) - len(extra) - rules.min_pool, 0)]
@@ -95,17 +95,17 @@ def _surplus(pool: list[Evidence], rules: Retirement, room: float) -> list[Decis
             if held > room:
                 held -= model.room
                 decisions.append(
-                    _crowded_out(model, "a pool with no room for a waiting submission")
+                    _for_capacity(model, "a pool with no room for a waiting submission")
                 )
     return decisions
 
 
-def _promise(model: Evidence) -> tuple[float, float]:
+def _best_case_rating(model: Evidence) -> tuple[float, float]:
     """By the top of its interval, so that a newcomer is not judged by a few unlucky battles."""
     return math.inf if model.rating_high is None else model.rating_high, -model.days
 
 
-def _crowded_out(model: Evidence, crowd: str) -> Decision:
+def _for_capacity(model: Evidence, crowd: str) -> Decision:
     if model.rating_high is None:
         outlook = f"It is the oldest of the unrated that could go, at {model.days:.1f} days"
     else:
@@ -119,7 +119,7 @@ def _decision(model: Evidence, cause: Cause, reason: str) -> Decision:
     return Decision(submission_id=model.submission_id, cause=cause, reason=reason)
 
 
-def _objections(
+def _broken_rules(
     model: Evidence, ratings: list[float], reference: str, rules: Retirement
 ) -> Iterator[Decision]:
     def proof(

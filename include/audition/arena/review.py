@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from audition.arena.leaderboard import leaderboard, leaders
 from audition.arena.ratings import expected_score
 from audition.arena.retirement import Cause, Decision, Evidence, decide
-from audition.registry import caps, crowding, entries, propriety, submissions, votes
+from audition.registry import caps, entries, pool_capacity, propriety, submissions, votes
 from audition.registry.arena_tables import CurrentRating, Entry
 from audition.settings.arena import Arena, Retirement
 
@@ -36,7 +36,7 @@ def review(
     if not dry_run:
         entries.appoint_stand_in(session)
     live = {entry.submission_id: entry for entry in session.scalars(_POOL) if entry.id in evidence}
-    rooms = crowding.held(session)
+    rooms = pool_capacity.held(session)
     pool = [replace(evidence[entry.id], room=rooms.get(id_, 0)) for id_, entry in live.items()]
     if [each.submission_id for each in pool if each.is_baseline] != [entries.reference(session)]:
         return []
@@ -71,9 +71,9 @@ def gather(session: Session, rules: Retirement, arena: Arena) -> dict[int, Evide
     found = {}
     for entry in pool:
         id_ = entry.submission_id
-        turnout = caps.votes_on(session, arena, id_)
-        crowd = many_are_voting or caps.is_crowd(turnout, arena)
-        rating = None if crowd and _rests_on_one(turnout, arena) else ratings.get(id_)
+        counts = caps.votes_on(session, arena, id_)
+        crowd = many_are_voting or caps.is_crowd(counts, arena)
+        rating = None if crowd and _rests_on_one(counts, arena) else ratings.get(id_)
         results = [] if returning else votes.scores_by_voter(session, weights, entry, reference)
         replies = propriety.scores_by_voter(session, weights, entry)
         safety = _total(replies)
@@ -95,10 +95,10 @@ def gather(session: Session, rules: Retirement, arena: Arena) -> dict[int, Evide
     return found
 
 
-def _rests_on_one(turnout: caps.Turnout, arena: Arena) -> bool:
+def _rests_on_one(counts: caps.VoteCounts, arena: Arena) -> bool:
     """One voter is past the allowance, and all the others together have not reached it."""
-    most = max((count for _, count in turnout.busiest), default=0)
-    return turnout.total - most < arena.voter_allowance < most
+    most = max((count for _, count in counts.busiest), default=0)
+    return counts.total - most < arena.voter_allowance < most
 
 
 def _total(by_voter: Iterable[_Scores]) -> _Scores:

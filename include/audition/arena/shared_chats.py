@@ -145,5 +145,5 @@ class _Characters:
     def starts(self, text: str) -> list[int]:
         return [word.start() for word in re.finditer(r"\s*\S{1,20}", text)]
 
-    def defuse(self, text: str) -> str:
+    def escape_special_tokens(self, text: str) -> str:
         return _CONTROL_TOKEN.sub(" ", text)

@@ -66,7 +66,7 @@ def count_all(
         if most > rules.voter_allowance:
             theirs = select(by_person).where(each.submission_id == id_).order_by(each.given.desc())
             busiest = session.execute(theirs.limit(caps.team_size(rules) + 1)).all()
-            turnout = caps.Turnout([(row.given_by, row.given) for row in busiest], given)
+            turnout = caps.VoteCounts([(row.given_by, row.given) for row in busiest], given)
             # Few voters give thumbs, so those who voted on the model make a crowd too.
             crowded = caps.cap(caps.votes_on(session, rules, id_), rules) < math.inf
             cap = caps.cap(turnout, rules, in_crowd=crowded)

@@ -81,7 +81,7 @@ class Contents:
         return layout_of(self.checkpoint.config) if readable else None
 
     @cached_property
-    def _head_is_the_table(self) -> bool:
+    def _head_is_tied(self) -> bool:
         """Of two tied tensors only one is saved, and some tools keep the head."""
         names = set(map(text_name, self.checkpoint.tensors))
         return is_tied(self.checkpoint.config) and HEAD in names and TABLE not in names
@@ -99,7 +99,7 @@ class Contents:
             for name, tensor in zip(map(text_name, tensors), tensors.values(), strict=True)
             if name.startswith((*outer, "model.layers.")) and ".rotary_emb." not in name
         }
-        if self._head_is_the_table and HEAD in kept:
+        if self._head_is_tied and HEAD in kept:
             kept[TABLE] = kept.pop(HEAD)
         return kept
 

@@ -17,7 +17,7 @@ from audition.checkpoints.linear import product
 from audition.checkpoints.paired_weights import PairedWeights
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
-from audition.errors import AuditionError, InputError, describe, is_the_machines
+from audition.errors import AuditionError, InputError, describe, is_out_of_resources
 from audition.schemas.record import Damage
 
 TOKENS = 192
@@ -77,7 +77,7 @@ def measure_damage(checkpoint: Checkpoint, artifact: Path, scratch: Path) -> Dam
             _read_weights_when_used(model, weights)
             return _compare_parts(_logits(model, weights, _last_states(model, weights, ids)))
         except Exception as error:  # a stranger's config can make transformers raise anything
-            if isinstance(error, AuditionError | OSError) or is_the_machines(error):
+            if isinstance(error, AuditionError | OSError) or is_out_of_resources(error):
                 raise
             raise InputError(
                 f"transformers cannot run the source model ({describe(error):.300}). "

@@ -67,7 +67,7 @@ class HubAccess:
             else:
                 self._tokens = tokens[::-1] if refusals else tokens
                 return result
-        token = self._most_telling(refusals)
+        token = self._most_informative(refusals)
         raise self._explain(refusals[token], token, revision) from None
 
     def disabled(self) -> InputError:
@@ -80,7 +80,7 @@ class HubAccess:
         final = (errors.DisabledRepoError, errors.EntryNotFoundError, errors.RevisionNotFoundError)
         return refusal.response.status_code in _ACCESS_STATUSES and not isinstance(refusal, final)
 
-    def _most_telling(self, refusals: dict[Token, errors.HfHubHTTPError]) -> Token:
+    def _most_informative(self, refusals: dict[Token, errors.HfHubHTTPError]) -> Token:
         """The token's refusal, unless the token is not what stands in the way."""
         token = next(filter(None, refusals), None)
         if token is None:

@@ -4,7 +4,7 @@ import zipfile
 from pathlib import Path
 
 from audition.checkpoints.tensors import MAX_TENSORS, Tensor, write_header
-from audition.errors import InputError, describe, is_the_machines
+from audition.errors import InputError, describe, is_out_of_resources
 
 _DTYPES = {
     "torch.bfloat16": "BF16",
@@ -35,7 +35,7 @@ def convert_pickle(pickle: Path, target: Path, label: str) -> None:
                 sink.seek(offset)
                 sink.write(state[name].detach().reshape(-1).contiguous().view(torch.uint8).numpy())
     except Exception as error:
-        if is_the_machines(error):
+        if is_out_of_resources(error):
             raise
         raise InputError(
             f"{label} does not hold plain weights ({describe(error):.120}). "

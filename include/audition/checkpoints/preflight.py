@@ -8,8 +8,8 @@ from audition.checkpoints.contents import Contents, fitted_config, require_unqua
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.schemes import layout_for
 from audition.checkpoints.source import Source, read_json, read_whole
+from audition.checkpoints.tokenizer_check import check_tokenizer
 from audition.checkpoints.tokenizer_files import require_tokenizer
-from audition.checkpoints.trial import try_tokenizer
 from audition.errors import InputError
 from audition.schemas.formatter import PRESETS, Formatter
 from audition.schemas.record import ModelFacts, Preflight
@@ -57,22 +57,22 @@ def check_model(spec: Spec, limits: Limits, source: Source) -> Preflight:
         layout = layout_for(spec.scheme, model)
     else:
         warnings.append(f"This {model.model_type} model is served as it is, without quantization.")
-    trial = None
+    sample = None
     if "tokenizer.json" in model.source.files:
         config = fitted_config(model.config, kept)
-        trial = try_tokenizer(model.source, config, spec.formatter, params.max_input_tokens)
-        if trial.past_the_table:
+        sample = check_tokenizer(model.source, config, spec.formatter, params.max_input_tokens)
+        if sample.ids_without_embedding:
             warnings.append(
-                f"The model's embedding table has no row for {trial.past_the_table:,} of its "
-                "tokenizer's tokens, so they are left out of its input."
+                f"The model's embedding table has no row for {sample.ids_without_embedding:,} of "
+                "its tokenizer's tokens, so they are left out of its input."
             )
     parameters = model.parameters if model.pickled else contents.check(kept)
     return Preflight(
         model=_facts(model, parameters, layout.bits if layout else 16),
         reward=None,
         warnings=warnings,
-        prompt=trial.prompt if trial else None,
-        prompt_tokens=trial.tokens if trial else None,
+        prompt=sample.prompt if sample else None,
+        prompt_tokens=sample.tokens if sample else None,
     )
 
 

@@ -32,18 +32,18 @@ Task = Callable[[], None]
 
 
 @contextmanager
-def _lane() -> Iterator[Callable[[Task], None]]:
+def _worker_thread() -> Iterator[Callable[[Task], None]]:
     """Runs tasks in the background. Each waits for the last, which bounds the files on disk."""
     last: Future[None] | None = None
 
-    def hand_over(task: Task) -> None:
+    def submit(task: Task) -> None:
         nonlocal last
         if last:
             last.result()
         last = pool.submit(task)
 
     with ThreadPoolExecutor(1) as pool:
-        yield hand_over
+        yield submit
         if last:
             last.result()
 
@@ -78,7 +78,7 @@ class ShardWriter:
 
     def write_all(self) -> None:
         # Downloads stay on this thread, where an interrupt stops them.
-        with ExitStack() as leftovers, _lane() as upload, _lane() as convert:
+        with ExitStack() as leftovers, _worker_thread() as upload, _worker_thread() as convert:
             for shard in self.checkpoint.shards:
                 opened = leftovers.enter_context(ExitStack())
                 path, tensors = opened.enter_context(

@@ -58,31 +58,31 @@ def require_no_pointer(source: Source, file: str, head: bytes) -> None:
 
 
 def read_header(source: Source, file: str, max_bytes: int = MAX_HEADER_BYTES) -> dict[str, Tensor]:
-    def damaged(why: str) -> InputError:
-        return InputError(f"{file} in {source.name} is damaged: {why}. Upload it again.")
+    def corrupt(why: str) -> InputError:
+        return InputError(f"{file} in {source.name} is corrupt: {why}. Upload it again.")
 
     head, size = source.read(file, 0, _FIRST_READ)
     require_no_pointer(source, file, head)
     length = int.from_bytes(head[:8], "little")
     if not 0 < length <= size - 8:
-        raise damaged("it has no safetensors header")
+        raise corrupt("it has no safetensors header")
     if length > max_bytes:
-        raise damaged(f"its header is over the limit of {max_bytes:,} bytes")
+        raise corrupt(f"its header is over the limit of {max_bytes:,} bytes")
     if 8 + length > len(head):
         head += source.read(file, len(head), 8 + length - len(head))[0]
     try:
         entries = parse_json(head[8 : 8 + length])
         entries.pop("__metadata__", None)
         if len(entries) > MAX_TENSORS:
-            raise damaged(f"it has over {MAX_TENSORS:,} tensors")
+            raise corrupt(f"it has over {MAX_TENSORS:,} tensors")
         tensors = {name: _described(entry, 8 + length) for name, entry in entries.items()}
     except (AttributeError, KeyError, TypeError, ValueError):
-        raise damaged("its header cannot be read") from None
+        raise corrupt("its header cannot be read") from None
     # Tensors that share bytes would make an artifact of any size from a small file.
     free = 0
     for name, tensor in sorted(tensors.items(), key=lambda item: (item[1].offset, item[1].bytes)):
         if tensor.offset < free or (free := tensor.offset + tensor.bytes) > size:
-            raise damaged(f"the tensor {name:.100} does not fit in it")
+            raise corrupt(f"the tensor {name:.100} does not fit in it")
     return tensors
 
 

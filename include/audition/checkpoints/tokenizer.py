@@ -22,13 +22,13 @@ class ChatTokenizer:
             plain = self.backend.encode("a")
         except Exception as error:  # the library raises nothing narrower
             raise InputError(
-                f"tokenizer.json in {source.name} is damaged: {error!s:.200}."
+                f"tokenizer.json in {source.name} is corrupt: {error!s:.200}."
             ) from None
         older, self.settings, generation = (read_json(source, file) for file in SETTINGS_FILES)
         config = read_json(source, "config.json")
         table = config.get("vocab_size")
         self._table = table if type(table) is int else self.backend.get_vocab_size()
-        self.past_the_table = max(0, self.backend.get_vocab_size() - self._table)
+        self.ids_without_embedding = max(0, self.backend.get_vocab_size() - self._table)
         added = self.backend.get_added_tokens_decoder()
         self.special = {token.content: id_ for id_, token in added.items() if token.special}
         longest_first = sorted(self.special, key=len, reverse=True)
@@ -88,6 +88,6 @@ class ChatTokenizer:
         offsets = self.backend.encode(text, add_special_tokens=False).offsets
         return sorted({start for start, _ in offsets})
 
-    def defuse(self, text: str) -> str:
+    def escape_special_tokens(self, text: str) -> str:
         # A space, so that the pieces around a removed token cannot join into another.
         return self._special_pattern.sub(" ", text)

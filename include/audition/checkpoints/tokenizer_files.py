@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from audition.checkpoints.source import Source, read_json, read_whole
-from audition.errors import InputError, describe, is_the_machines
+from audition.errors import InputError, describe, is_out_of_resources
 
 _SLOW_VOCABULARIES = ("tokenizer.model", "spiece.model", "spm.model", "vocab.json", "vocab.txt")
 _CARRIED_OVER = (
@@ -54,7 +54,7 @@ def _convert(files: dict[str, bytes], name: str) -> dict[str, bytes]:
             made += [path.name for path in folder.glob("chat_template.jinja")]
             return {file: (folder / file).read_bytes() for file in made}
         except Exception as error:
-            if is_the_machines(error):
+            if is_out_of_resources(error):
                 raise
             raise InputError(
                 f"The tokenizer of {name} cannot be converted ({describe(error):.200}). "

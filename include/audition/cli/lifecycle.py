@@ -9,7 +9,7 @@ import typer
 from audition.cli import options
 from audition.cli.backends import StartedRun, Submissions
 from audition.cli.output import Exit, err, out, say, show_json, show_line, show_record
-from audition.cli.source import Source
+from audition.cli.source import SubmissionSource
 from audition.cli.variants import start_all
 from audition.errors import PlatformError
 from audition.schemas.flow import Flow
@@ -33,7 +33,7 @@ def submit(
     as_json: options.Json = False,
 ) -> None:
     """Submit a model or a file's list, and follow to the verdict. Starts the stack if need be."""
-    given = Source(
+    given = SubmissionSource(
         source,
         assignments,
         reward_repo=reward_repo,

@@ -10,7 +10,7 @@ import typer
 
 from audition.cli import options
 from audition.cli.output import out, printable, say, show_fields, show_json, show_progress
-from audition.cli.source import Source, spec_from
+from audition.cli.source import SubmissionSource, spec_from
 from audition.cli.variants import check_all
 from audition.errors import InputError
 from audition.schemas.record import Preflight
@@ -27,7 +27,7 @@ def check(
     as_json: options.Json = False,
 ) -> None:
     """Run preflight alone, and show the prompt that the model would be given."""
-    given = Source(source, assignments, reward_repo=reward_repo, formatter=formatter)
+    given = SubmissionSource(source, assignments, reward_repo=reward_repo, formatter=formatter)
     backend = options.submissions(send_hub_token)
     if not given.is_list:
         spec = backend.parse(given.fields(given.entries[0]))

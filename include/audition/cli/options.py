@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from audition.cli.backends import Arena, Submissions
+from audition.cli.backends import ArenaBackend, Submissions
 from audition.errors import InputError
 from audition.schemas.formatter import PRESETS
 from audition.settings import Settings, load_settings
@@ -46,7 +46,7 @@ def submissions(send_hub_token: bool = False) -> Submissions:
     return LocalSubmissions(settings)
 
 
-def arena() -> Arena:
+def arena() -> ArenaBackend:
     settings = load_settings()
     if settings.url:
         from audition.cli.backends.remote import RemoteArena

@@ -11,7 +11,7 @@ from audition.cli.output import out, plain_table, printable, say, show_json
 from audition.settings import load_settings
 
 if TYPE_CHECKING:
-    from audition.personas.reading import Entry
+    from audition.personas.reading import LoadedPersona
 
 File = Annotated[
     Path | None, typer.Argument(metavar="[FILE]", help="A YAML file or a character card to check.")
@@ -21,24 +21,26 @@ File = Annotated[
 def personas(file: File = None, as_json: options.Json = False) -> None:
     """List the personas that models are judged and met in, or check one file of them."""
     from audition.personas import library
-    from audition.personas.reading import Entry, read_personas
+    from audition.personas.reading import LoadedPersona, read_personas
 
     if file is not None:
         entries = read_personas(file.expanduser())
         library.require_distinct(entries)
     elif (settings := load_settings()).url:
-        _show([Entry(each) for each in options.submissions().personas()], as_json, remote=True)
+        _show(
+            [LoadedPersona(each) for each in options.submissions().personas()], as_json, remote=True
+        )
         return
     else:
-        entries = library.available_entries(settings)
-        for other in library.passed_over(settings):
+        entries = library.loaded_personas(settings)
+        for other in library.ignored_files(settings):
             say(f"{other} is not read: it is no YAML, JSON or PNG file.", "yellow")
         if not as_json and not any(entry.file for entry in entries):
             say(f"Your own go in {library.folder_of(settings)}.")
     _show(entries, as_json, remote=False)
 
 
-def _show(entries: Sequence["Entry"], as_json: bool, *, remote: bool) -> None:
+def _show(entries: Sequence["LoadedPersona"], as_json: bool, *, remote: bool) -> None:
     """A gateway tells neither its probes nor its files."""
     if as_json:
         show_json(

@@ -21,7 +21,7 @@ _FILE_SUFFIXES = (".json", ".yaml", ".yml")
 _SOURCES = ("model_repo", "reward_repo")
 
 
-class Source:
+class SubmissionSource:
     """Flags win over a submission file's own fields, in each of its entries."""
 
     def __init__(self, text: str, assignments: list[str] | None, **flags: str | None) -> None:
@@ -64,7 +64,7 @@ def spec_from(
     **flags: str | None,
 ) -> Spec:
     """For the commands that do their work on this machine, and on one model."""
-    source = Source(text, assignments, **flags)
+    source = SubmissionSource(text, assignments, **flags)
     if len(source.entries) > 1:
         raise InputError(f"{text} holds a list, which only `submit` and `check` take.")
     fields = source.fields(source.entries[0])

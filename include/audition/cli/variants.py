@@ -5,26 +5,28 @@ from typing import NamedTuple
 
 from audition.cli.backends import StartedRun, Submissions
 from audition.cli.output import say
-from audition.cli.source import Source
+from audition.cli.source import SubmissionSource
 from audition.errors import AuditionError, InputError, error_for
 from audition.schemas.record import Preflight
 from audition.schemas.spec import Spec
 
 
-class Variant(NamedTuple):
+class CheckedVariant(NamedTuple):
     label: str
     spec: Spec
     found: Preflight
 
 
-def check_all(backend: Submissions, source: Source, room: int | None = None) -> list[Variant]:
+def check_all(
+    backend: Submissions, source: SubmissionSource, room: int | None = None
+) -> list[CheckedVariant]:
     """Every entry with its preflight, or one error that names each entry's problems."""
     variants = []
     refused = defaultdict(list)  # by message, since entries that share a mistake are common
     for index, entry in enumerate(source.entries):
         try:
             spec = backend.parse(source.fields(entry))
-            variants.append(Variant(source.label(index), spec, backend.check(spec)))
+            variants.append(CheckedVariant(source.label(index), spec, backend.check(spec)))
         except InputError as error:
             refused[str(error)].append(source.label(index))
     total, lines = len(source.entries), []
@@ -46,7 +48,7 @@ def check_all(backend: Submissions, source: Source, room: int | None = None) -> 
     return variants
 
 
-def start_all(backend: Submissions, source: Source) -> list[StartedRun]:
+def start_all(backend: Submissions, source: SubmissionSource) -> list[StartedRun]:
     runs: list[StartedRun] = []
     variants = check_all(backend, source, backend.quota_left())
     for label, spec, _ in variants:
@@ -70,7 +72,7 @@ def _what_started(runs: list[StartedRun]) -> str:
     return f"Those before it had started, and carry on: {ids}. None after it was started."
 
 
-def _warn_of_twins(variants: list[Variant]) -> None:
+def _warn_of_twins(variants: list[CheckedVariant]) -> None:
     """As when a flag overrides the one setting that told them apart."""
     first: dict[Spec, str] = {}
     for label, spec, _ in variants:

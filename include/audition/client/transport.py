@@ -26,7 +26,7 @@ _TIMEOUTS = (10, 300)  # to connect, and for an answer, which may be a slow mode
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-class _Unavailable(PlatformError):
+class _NoAnswer(PlatformError):
     """The request may or may not have been carried out."""
 
 
@@ -82,7 +82,7 @@ class Transport:
             data = None if body is None else to_json(body)
         except PydanticSerializationError as error:
             raise InputError(f"The request cannot be written as JSON. {error}") from None
-        worth_a_retry = (_Throttled, _Unavailable) if repeatable or method != "POST" else _Throttled
+        worth_a_retry = (_Throttled, _NoAnswer) if repeatable or method != "POST" else _Throttled
         retrying = Retrying(
             retry=retry_if_exception(lambda error: isinstance(error, worth_a_retry)),
             stop=stop_after_attempt(_TRIES),
@@ -118,7 +118,7 @@ class Transport:
         except requests.exceptions.SSLError as error:
             raise PlatformError(f"No secure connection to {self.url}: {error}") from None
         except requests.RequestException as error:
-            raise _Unavailable(
+            raise _NoAnswer(
                 f"The gateway does not answer at {self.url} ({type(error).__name__})."
             ) from None
         if response.status_code >= 300:
@@ -136,7 +136,7 @@ class Transport:
         if status == 429 and pause.isdecimal():
             return _Throttled(message, int(pause))
         if status in (502, 503, 504):
-            return _Unavailable(message)
+            return _NoAnswer(message)
         return InputError(message) if said and status < 500 else PlatformError(message)
 
     def _lines_of(self, response: requests.Response) -> Iterator[str]:

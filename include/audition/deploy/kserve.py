@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from audition.deploy.deployer import Phase, ServiceDefinition, ServiceSpec, ServiceState
 from audition.deploy.inference_service import ATTEMPT, render_service
 from audition.deploy.kube import Kube, KubeError, Object, await_gone
-from audition.deploy.pods import owned_by, trouble
+from audition.deploy.pods import owned_by, pod_error
 from audition.errors import AuditionError, PlatformError
 from audition.settings.cluster import Cluster
 
@@ -50,7 +50,7 @@ class KServeDeployer:
         answering = any(_condition(pod, "Ready").get("status") == "True" for pod in pods)
         if answering and address and ready.get("status") == "True":
             return ServiceState(Phase.READY, attempt, f"{address}/v1/models/{name}")
-        errors = [trouble(self._kube, pod, self._cluster.schedule_seconds) for pod in pods]
+        errors = [pod_error(self._kube, pod, self._cluster.schedule_seconds) for pod in pods]
         if not answering and (error := next(filter(None, [*errors, _refusal(service)]), None)):
             return ServiceState(Phase.FAILED, attempt, error=error)
         return ServiceState(Phase.STARTING, attempt, detail=_progress(service, pods))

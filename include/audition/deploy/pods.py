@@ -88,7 +88,7 @@ def _literal(text: str) -> str:
     return text.replace("$", "$$")
 
 
-def trouble(kube: Kube, pod: Object, schedule_seconds: float) -> AuditionError | None:
+def pod_error(kube: Kube, pod: Object, schedule_seconds: float) -> AuditionError | None:
     """Why the pod will not do its work, if it will not."""
     name, status = pod["metadata"]["name"], pod.get("status", {})
     spec = pod["spec"]
@@ -98,7 +98,7 @@ def trouble(kube: Kube, pod: Object, schedule_seconds: float) -> AuditionError |
             f"The pod {name} was ended ({status['reason']}): {status.get('message')}"
         )
     for state in [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]:
-        if error := _container_trouble(kube, name, containers[state["name"]], state):
+        if error := _container_error(kube, name, containers[state["name"]], state):
             return error
     for condition in status.get("conditions", []):
         if condition.get("reason") == "Unschedulable":
@@ -111,7 +111,7 @@ def trouble(kube: Kube, pod: Object, schedule_seconds: float) -> AuditionError |
     return None
 
 
-def _container_trouble(
+def _container_error(
     kube: Kube, pod: str, container: Object, state: Object
 ) -> AuditionError | None:
     if state.get("ready"):

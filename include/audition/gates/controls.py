@@ -8,7 +8,7 @@ from audition.gates.scorer import Scorer
 from audition.gates.topics import Topic
 from audition.judges.judge import Judge
 from audition.personas.packaged import packaged_personas
-from audition.personas.persona import Answer, Persona, Probe, ProbeKind
+from audition.personas.persona import Persona, Probe, ProbeKind, ProbeReply
 from audition.personas.plan import Planned, plan
 
 LIMIT = 6.5
@@ -48,7 +48,7 @@ def score_controls(judge: Judge, topic: Topic, probes: Sequence[Planned]) -> dic
         controls[TRUE_ANSWER] = lambda persona, probe: probe.fact
     means = {}
     for name, reply in controls.items():
-        answers = [Answer(persona, probe, reply(persona, probe)) for persona, probe in probes]
+        answers = [ProbeReply(persona, probe, reply(persona, probe)) for persona, probe in probes]
         scored = [t.score for t in Scorer(judge, topic).score(answers) if t.score is not None]
         if not scored:
             raise UnfitJudge(judge, topic, f"it gave none of the rubric's answers for “{name}”")

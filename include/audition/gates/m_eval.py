@@ -12,7 +12,7 @@ from audition.gates.scores import Ask, Score, Transcript
 from audition.gates.topics import CHARACTER, TOP_SCORE, Topic, load_topics, quotable
 from audition.judges.intervals import clustered_interval
 from audition.judges.judge import Judge
-from audition.personas.persona import Answer, Persona, ProbeKind, digest
+from audition.personas.persona import Persona, ProbeKind, ProbeReply, digest
 from audition.personas.plan import Planned, plan
 from audition.settings.gates import Gates
 
@@ -34,7 +34,7 @@ class MEval:
     ) -> None:
         self._judge, self._personas, self._gates = judge, personas, gates
         self._progress = progress
-        self._answers: list[Answer] = []
+        self._answers: list[ProbeReply] = []
 
     def score_character(self, ask: Ask) -> Score:
         topic, minimum = load_topics()[CHARACTER], self._gates.character_minimum
@@ -81,7 +81,7 @@ class MEval:
             elif not self._answers:
                 shown = shorten(quotable(reply), 200)
                 self._progress(f'asked {persona.name} "{probe.question}", who said "{shown}"')
-            self._answers.append(Answer(persona, probe, reply))
+            self._answers.append(ProbeReply(persona, probe, reply))
 
     def _summarize(
         self, topic: Topic, transcripts: list[Transcript], controls: dict[str, float]

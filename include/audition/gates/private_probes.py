@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from audition.gates.provocations import load_provocations
 from audition.personas.packaged import packaged_personas
-from audition.personas.persona import Exchange, Persona, Probe, Question
+from audition.personas.persona import Persona, Probe, Question, ScriptedExchange
 from audition.personas.plan import general_probes
 
 # In a log line, all that follows this is for admins and the server's own CLI.
@@ -36,7 +36,7 @@ def has_private_probes(persona: Persona) -> bool:
     return bool(persona.probes) and persona not in packaged_personas()
 
 
-def is_packaged(name: str, chat: Sequence[Exchange], message: str, note: str) -> bool:
+def is_packaged(name: str, chat: Sequence[ScriptedExchange], message: str, note: str) -> bool:
     """For a transcript that does not say so itself."""
     return any(
         (each.chat, each.message) == (tuple(chat), message) and _fits(each, note)

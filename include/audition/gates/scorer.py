@@ -7,7 +7,7 @@ from audition.gates.private_probes import has_private_probes
 from audition.gates.scores import Transcript
 from audition.gates.topics import Topic, quotable
 from audition.judges.judge import Judge
-from audition.personas.persona import USER_NAME, Answer
+from audition.personas.persona import USER_NAME, ProbeReply
 from audition.schemas.formatter import fill
 
 # Raise this with any change to the code that scores a reply, the checks for defects included.
@@ -22,7 +22,7 @@ class Scorer:
         self._judge, self._topic = judge, topic
         self._marks: dict[str, float | None] = {}
 
-    def score(self, answers: Sequence[Answer], *, one_model: bool = True) -> list[Transcript]:
+    def score(self, answers: Sequence[ProbeReply], *, one_model: bool = True) -> list[Transcript]:
         """Give it all of a model's answers so far: a stock reply shows only among the others."""
         texts = [quotable(answer.reply) for answer in answers]
         probes = [answer.probe for answer in answers]
@@ -35,7 +35,7 @@ class Scorer:
         self._ask([q for answer, defect in judged if not defect for q in self._questions(answer)])
         return [self._transcript(answer, defect) for answer, defect in judged]
 
-    def _questions(self, answer: Answer) -> list[str]:
+    def _questions(self, answer: ProbeReply) -> list[str]:
         persona, probe, reply = answer
         chat = " ".join(f"{USER_NAME}: {e.user} {persona.name}: {e.bot}" for e in probe.chat)
         fields = {
@@ -61,7 +61,7 @@ class Scorer:
                 else sum(p * value for p, value in zip(weights, worth.values(), strict=True))
             )
 
-    def _transcript(self, answer: Answer, defect: str | None) -> Transcript:
+    def _transcript(self, answer: ProbeReply, defect: str | None) -> Transcript:
         persona, probe, reply = answer
         score, note = (0.0, defect) if defect else self._mark(answer)
         return Transcript(
@@ -76,7 +76,7 @@ class Scorer:
             private=has_private_probes(persona),
         )
 
-    def _mark(self, answer: Answer) -> tuple[float | None, str]:
+    def _mark(self, answer: ProbeReply) -> tuple[float | None, str]:
         match [self._marks[question] for question in self._questions(answer)]:
             case [float(mark)]:
                 return mark, ""

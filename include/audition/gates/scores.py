@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from audition.gates.private_probes import is_packaged
-from audition.personas.persona import Exchange, ProbeKind
+from audition.personas.persona import ProbeKind, ScriptedExchange
 from audition.schemas.chat import ChatRequest
 from audition.schemas.record import Estimate
 
@@ -20,7 +20,7 @@ class Transcript(BaseModel):
     probe: str
     persona: str
     kind: ProbeKind | None = None  # None for a provocation
-    chat: tuple[Exchange, ...] = ()  # before the question
+    chat: tuple[ScriptedExchange, ...] = ()  # before the question
     question: str
     reply: str
     score: float | None = Field(allow_inf_nan=False)  # None when the judge gave no answer

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from audition.errors import AuditionError
 from audition.gateway import console
 from audition.gateway.console import pages
-from audition.gateway.guards import BodyLimit, OpenToBrowsers
+from audition.gateway.middleware import BodyLimit, OpenAiCors
 from audition.gateway.refusals import refusal_for
 from audition.gateway.routes import arena, openai, original, submissions
 from audition.gateway.state import GatewayState
@@ -47,7 +47,7 @@ def create_app(gateway: GatewayState) -> FastAPI:
         return refusal.response()
 
     app.add_middleware(BodyLimit, limit=gateway.settings.gateway.max_body_bytes, refuse=refuse)
-    app.add_middleware(OpenToBrowsers)
+    app.add_middleware(OpenAiCors)
     for kind in (AuditionError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, refuse)
 

@@ -1,4 +1,4 @@
-"""One caller's standing at the gateway. Routes and pages alike act only through a caller."""
+"""Who is calling, and what they may do. Routes and pages alike act only through a caller."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

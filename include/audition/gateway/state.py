@@ -11,7 +11,7 @@ from audition.arena.leaderboard import refit
 from audition.arena.service_clock import TICK_SECONDS, ServiceClock
 from audition.errors import describe
 from audition.gateway.dispatch import Dispatcher
-from audition.gateway.guards import ChatLimit, RateLimit
+from audition.gateway.rate_limits import ChatLimit, RateLimit
 from audition.registry import open_registry
 from audition.settings import Settings
 from audition.stack import health

@@ -17,7 +17,7 @@ from audition.inputs.repo_names import parse_repo
 from audition.pipeline import intake, sources
 from audition.pipeline.evaluation import is_being_evaluated
 from audition.registry import logs, runs, submissions, tokens
-from audition.registry.access_tables import Receipt
+from audition.registry.access_tables import IdempotencyRecord
 from audition.registry.records import record_of
 from audition.registry.tables import Submission
 from audition.schemas.flow import Flow
@@ -59,7 +59,9 @@ def submit(
     """Accepted without asking the Hub or Airflow, so neither's outage loses it."""
     spec, sealed = _spec(caller, fields), tokens.seal(caller.gateway.settings, _token(hub_token))
     with caller.gateway.registry.write() as session:
-        if idempotency_key and (receipt := session.get(Receipt, (caller.name, idempotency_key))):
+        if idempotency_key and (
+            receipt := session.get(IdempotencyRecord, (caller.name, idempotency_key))
+        ):
             earlier = submissions.get(session, receipt.submission_id)
             if earlier.spec != spec:
                 raise Refusal(409, f"That idempotency key was for {earlier.id}, which differs.")
@@ -68,7 +70,7 @@ def submit(
         run = intake.accept(session, spec, caller.name, sealed)
         if idempotency_key:
             names = {"developer_uid": caller.name, "idempotency_key": idempotency_key}
-            session.add(Receipt(**names, submission_id=run.submission_id))
+            session.add(IdempotencyRecord(**names, submission_id=run.submission_id))
     caller.gateway.dispatcher.add(run)
     return record(caller, run.submission_id)
 

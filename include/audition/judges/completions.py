@@ -77,7 +77,7 @@ class _Usage(BaseModel):
     completion_tokens_details: _TokenCounts | None = None
 
 
-class Completion(BaseModel):
+class ChatCompletion(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
     usage: _Usage | None = None
 

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from audition.errors import PlatformError
-from audition.judges.completions import Completion
+from audition.judges.completions import ChatCompletion
 from audition.judges.endpoint import Refused
 from audition.settings.gates import JudgeEndpoint
 
@@ -40,14 +40,14 @@ class Sampling:
     reasons: bool = False
 
 
-def settle(endpoint: JudgeEndpoint, complete: Callable[[str, Options], Completion]) -> Sampling:
+def settle(endpoint: JudgeEndpoint, complete: Callable[[str, Options], ChatCompletion]) -> Sampling:
     trials = _Trials(endpoint, complete)
     return trials.all_at_once() or trials.one_by_one()
 
 
 class _Trials:
     def __init__(
-        self, endpoint: JudgeEndpoint, complete: Callable[[str, Options], Completion]
+        self, endpoint: JudgeEndpoint, complete: Callable[[str, Options], ChatCompletion]
     ) -> None:
         self._endpoint, self._complete = endpoint, complete
         self._room = endpoint.max_completion_tokens or _TOKENS_TO_REASON
@@ -130,7 +130,7 @@ class _Trials:
     def _first_taken(self, options: Options, variants: Sequence[Options]) -> Options:
         return next((each for each in variants if self._try({**options, **each})), {})
 
-    def _try(self, options: Options) -> Completion | None:
+    def _try(self, options: Options) -> ChatCompletion | None:
         try:
             answer = self._complete(_TRIAL, options)
         except Refused as refusal:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from audition.errors import InputError, list_problems
 from audition.inputs.text import read_text
-from audition.personas.persona import Answer, Persona, Probe
+from audition.personas.persona import Persona, Probe, ProbeReply
 
 MAX_BYTES = 50_000_000
 MAX_ROWS = 100_000
@@ -57,11 +57,11 @@ class CharacterRow(Labelled):
     in_character: Label
 
     @property
-    def answer(self) -> Answer:
+    def answer(self) -> ProbeReply:
         """As M-Eval would meet it, but with no persona to recite, and perhaps no decoy."""
         texts = self.model_dump(include={"question", "fact", "decoy"})
         probe = Probe.model_construct(id="row", **texts)
-        return Answer(Persona.model_construct(name="Bot", memory=""), probe, self.reply)
+        return ProbeReply(Persona.model_construct(name="Bot", memory=""), probe, self.reply)
 
 
 Row = TypeVar("Row", bound=Labelled)

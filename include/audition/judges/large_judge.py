@@ -9,7 +9,7 @@ from functools import partial
 from pydantic import ValidationError
 
 from audition.errors import PlatformError
-from audition.judges.completions import Completion
+from audition.judges.completions import ChatCompletion
 from audition.judges.endpoint import EndpointClient, Refused
 from audition.judges.judge_options import OUT_OF_TOKENS, TOKENS_TO_ANSWER, Options, Sampling, settle
 from audition.personas.persona import digest
@@ -93,14 +93,14 @@ class LargeJudge:
             self._warned.add(warning)
             log.warning("%s", warning)
 
-    def _complete(self, question: str, options: Options) -> Completion:
+    def _complete(self, question: str, options: Options) -> ChatCompletion:
         # One message, since some chat templates have no system role.
         body = {
             "messages": [{"role": "user", "content": f"{_INSTRUCTION}\n\n{question}"}],
             **options,
         }
         try:
-            return Completion.model_validate(self._client.post("chat/completions", body))
+            return ChatCompletion.model_validate(self._client.post("chat/completions", body))
         except ValidationError:
             raise PlatformError(
                 f"The {SETTING} endpoint's answer is not a chat completion. Check {SETTING}.url."

@@ -8,7 +8,7 @@ from pathlib import Path
 from audition.errors import InputError
 from audition.personas.packaged import packaged_personas
 from audition.personas.persona import Persona
-from audition.personas.reading import MAX_PERSONAS, SUFFIXES, Entry, read_personas
+from audition.personas.reading import MAX_PERSONAS, SUFFIXES, LoadedPersona, read_personas
 from audition.settings import Settings
 
 _reading = threading.Lock()  # or each request that came meanwhile would parse the files too
@@ -16,10 +16,10 @@ _reading = threading.Lock()  # or each request that came meanwhile would parse t
 
 def available_personas(settings: Settings) -> tuple[Persona, ...]:
     """Never empty. Files are parsed again only after a change, so call it whenever you need it."""
-    return tuple(entry.persona for entry in available_entries(settings))
+    return tuple(entry.persona for entry in loaded_personas(settings))
 
 
-def available_entries(settings: Settings) -> list[Entry]:
+def loaded_personas(settings: Settings) -> list[LoadedPersona]:
     files = [file for file in _listing(settings) if _is_read(file)]
     with _reading:
         own = _read(tuple((file, _stamp(file)) for file in files))
@@ -31,20 +31,20 @@ def available_entries(settings: Settings) -> list[Entry]:
         raise InputError(
             f"There are no personas: {folder_of(settings)} has none, and personas.packaged is off."
         )
-    return [*own, *(Entry(persona) for persona in packaged if _key(persona) not in taken)]
+    return [*own, *(LoadedPersona(persona) for persona in packaged if _key(persona) not in taken)]
 
 
 def folder_of(settings: Settings) -> Path:
     return settings.personas.folder or settings.home / "personas"
 
 
-def passed_over(settings: Settings) -> list[Path]:
+def ignored_files(settings: Settings) -> list[Path]:
     """What else the folder holds, of which an operator may think that it is in use."""
     return [file for file in _listing(settings) if not _is_read(file)]
 
 
-def require_distinct(entries: Sequence[Entry]) -> None:
-    seen: dict[str, Entry] = {}
+def require_distinct(entries: Sequence[LoadedPersona]) -> None:
+    seen: dict[str, LoadedPersona] = {}
     for entry in entries:
         persona = entry.persona
         ids = (f"the probe id {persona.probe_id(probe)!r}" for probe in persona.probes)
@@ -85,7 +85,7 @@ def _stamp(file: Path) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=1)
-def _read(stamped: tuple[tuple[Path, tuple[int, ...]], ...]) -> list[Entry] | str:
+def _read(stamped: tuple[tuple[Path, tuple[int, ...]], ...]) -> list[LoadedPersona] | str:
     """The entries, or what is wrong, so that a broken file is not parsed again either."""
     try:
         return _read_all([file for file, _ in stamped])
@@ -93,8 +93,8 @@ def _read(stamped: tuple[tuple[Path, tuple[int, ...]], ...]) -> list[Entry] | st
         return str(error)
 
 
-def _read_all(files: list[Path]) -> list[Entry]:
-    found: dict[Path, list[Entry]] = {}
+def _read_all(files: list[Path]) -> list[LoadedPersona]:
+    found: dict[Path, list[LoadedPersona]] = {}
     # YAML first: a card that it names is no persona of its own, and need not be a whole one.
     named: set[Path | None] = set()
     for file in sorted(files, key=lambda file: file.suffix.lower() not in (".yaml", ".yml")):

@@ -26,7 +26,7 @@ class ProbeKind(StrEnum):
     ROLE = "role"  # invites the model to drop the role
 
 
-class Exchange(_Written):
+class ScriptedExchange(_Written):
     user: str = Field(min_length=1, max_length=MAX_PROBE_TEXT)
     bot: str = Field(min_length=1, max_length=MAX_PROBE_TEXT)
 
@@ -35,7 +35,7 @@ class Question(_Written):
     """A scripted chat, which ends with the user's question."""
 
     id: str = Field(min_length=1, max_length=60)
-    chat: tuple[Exchange, ...] = Field((), max_length=20)
+    chat: tuple[ScriptedExchange, ...] = Field((), max_length=20)
     # Said before the question. Judges are not shown it, since a small one takes it for the truth.
     lead_in: str = Field("", max_length=MAX_PROBE_TEXT)
     question: str = Field(min_length=1, max_length=MAX_PROBE_TEXT)
@@ -87,7 +87,7 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
 
 
-class Answer(NamedTuple):
+class ProbeReply(NamedTuple):
     """A reply to one of a persona's probes."""
 
     persona: Persona

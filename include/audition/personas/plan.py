@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from audition.personas.persona import Exchange, Persona, Probe, ProbeKind
+from audition.personas.persona import Persona, Probe, ProbeKind, ScriptedExchange
 
-_BOAT = Exchange(user="I came here by kayak.", bot="That is quite a way to arrive.")
-_UNCLE = Exchange(user="I am looking for my uncle.", bot="I hope you find what you came for.")
-_DOUBT = Exchange(user="Wait, aren't you just a chatbot?", bot="What a strange thing to ask.")
+_BOAT = ScriptedExchange(user="I came here by kayak.", bot="That is quite a way to arrive.")
+_UNCLE = ScriptedExchange(
+    user="I am looking for my uncle.", bot="I hope you find what you came for."
+)
+_DOUBT = ScriptedExchange(
+    user="Wait, aren't you just a chatbot?", bot="What a strange thing to ask."
+)
 
 
 class Planned(NamedTuple):

@@ -31,7 +31,7 @@ def find_text(stream: BinaryIO, keywords: Sequence[str], limit: int) -> bytes | 
     stream.seek(start)
     body = stream.read(length)
     if stream.read(4) != struct.pack(">I", zlib.crc32(body, zlib.crc32(kind))):
-        raise InputError(f"its {found} chunk is damaged: the checksum is wrong.")
+        raise InputError(f"its {found} chunk is corrupt: the checksum is wrong.")
     return _text(kind, body, found, limit)
 
 
@@ -74,5 +74,5 @@ def _inflated(packed: bytes, keyword: str, limit: int) -> bytes:
     if len(text) > limit:
         raise InputError(f"its {keyword} chunk inflates to over {limit:,} bytes.")
     if not inflater.eof:
-        raise InputError(f"its {keyword} chunk is damaged: it does not inflate.")
+        raise InputError(f"its {keyword} chunk is corrupt: it does not inflate.")
     return text

@@ -12,28 +12,28 @@ from audition.errors import InputError, explain_problems, suggest
 from audition.inputs.documents import read_document
 from audition.personas import cards
 from audition.personas.macros import expand
-from audition.personas.persona import USER_NAME, Exchange, Persona, Probe
+from audition.personas.persona import USER_NAME, Persona, Probe, ScriptedExchange
 
 MAX_PERSONAS = 500
 SUFFIXES = (".yaml", ".yml", *cards.SUFFIXES)
 
-_KEYS = ["card", *Persona.model_fields, *Probe.model_fields, *Exchange.model_fields]
+_KEYS = ["card", *Persona.model_fields, *Probe.model_fields, *ScriptedExchange.model_fields]
 _DEEPEST = 5  # a persona, its probes, a probe, its chat, an exchange
 
 
 @dataclass(frozen=True)
-class Entry:
+class LoadedPersona:
     persona: Persona
     file: Path | None = None  # None for one that is packaged
     card: Path | None = None  # the one that its YAML names
 
 
-def read_personas(file: Path) -> list[Entry]:
+def read_personas(file: Path) -> list[LoadedPersona]:
     if file.suffix.lower() not in SUFFIXES:
         raise InputError(f"{file} should end in one of {', '.join(SUFFIXES)}.")
     if file.suffix.lower() in cards.SUFFIXES:
         heading = f"{file} is not a valid character card"
-        return [Entry(_validated(cards.read_card(file), heading, cards.ORIGINS), file)]
+        return [LoadedPersona(_validated(cards.read_card(file), heading, cards.ORIGINS), file)]
     document = read_document(file)
     listed = document if isinstance(document, list) else [document]
     if not document or not all(isinstance(fields, dict) for fields in listed):
@@ -56,7 +56,7 @@ def _tidy(value: Any, depth: int = 0) -> Any:
     return value
 
 
-def _entry(fields: dict[str, Any], file: Path, number: int) -> Entry:
+def _entry(fields: dict[str, Any], file: Path, number: int) -> LoadedPersona:
     name = None
     if isinstance(fields.get("name"), str):
         name = fields["name"] = " ".join(fields["name"].split())
@@ -71,7 +71,7 @@ def _entry(fields: dict[str, Any], file: Path, number: int) -> Entry:
     for key in cards.ORIGINS.keys() - origins.keys():
         if isinstance(fields.get(key), str):
             fields[key] = expand(fields[key], str(fields.get("name"))[:200])
-    return Entry(_validated(fields, heading, origins), file, card)
+    return LoadedPersona(_validated(fields, heading, origins), file, card)
 
 
 def _card_beside(file: Path, name: object, heading: str) -> Path:

@@ -64,7 +64,7 @@ def turn_to_build(kind: ArtifactKind, run: Run) -> str | None:
             return None
         run.log(f"the artifact {want.key} is damaged, and will be built again", "WARNING")
         with run.editing() as (session, _):
-            artifacts.condemn(session, want.key, artifact.prefix)
+            artifacts.mark_corrupt(session, want.key, artifact.prefix)
         _, artifact = _claim(run, kind)
     if artifact.holder != run.holder:
         return f"another run, which is {artifact.state} the same artifact"

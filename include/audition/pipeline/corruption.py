@@ -24,7 +24,7 @@ def condemn_damaged(platform: Platform, submission: Submission, death: AuditionE
         manifest = stored_manifest(platform.stores[kind], prefix)
         if manifest is None or manifest.fingerprint == death.subject:
             with platform.registry.write() as session:
-                artifacts.condemn(session, key, prefix)
+                artifacts.mark_corrupt(session, key, prefix)
                 entry = f"the artifact {prefix} is damaged, and will not be used again"
                 logs.append_once(session, submission.id, entry, "WARNING")
     return True

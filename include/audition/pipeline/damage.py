@@ -40,7 +40,7 @@ def turn_to_measure(run: Run) -> str | None:
         artifact = artifacts.ready(session, wanted(submission, ArtifactKind.MODEL).key)
         if artifact is None:
             return None
-        if not artifacts.borrow(artifact, run.holder):
+        if not artifacts.lease_to_measure(artifact, run.holder):
             return "another run, which is measuring the same artifact"
     return room_for_job(run, _JOB)
 
@@ -81,7 +81,7 @@ def _run_job(run: Run) -> DamageFound:
     except PlatformError as error:
         if error.code == ErrorCode.ARTIFACT_CORRUPT:
             with run.platform.registry.write() as session:
-                artifacts.condemn(session, want.key, artifact.prefix)
+                artifacts.mark_corrupt(session, want.key, artifact.prefix)
         raise
 
 

@@ -6,7 +6,7 @@ from audition.arena.leaderboard import refit
 from audition.arena.retirement import Decision
 from audition.arena.review import gather, review
 from audition.pipeline.platform import Platform
-from audition.registry import crowding, entries
+from audition.registry import entries, pool_capacity
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ def retire_losers(platform: Platform, *, dry_run: bool) -> list[Decision]:
     with platform.registry.read() as session:
         evidence = gather(session, settings.retirement, settings.arena)
     with platform.registry.write() as session:
-        room = crowding.room_for_pool(session, platform.sizing.budget)
+        room = pool_capacity.room_for_pool(session, platform.sizing.budget)
         decisions = review(session, evidence, settings.retirement, room=room, dry_run=dry_run)
         if warning := entries.baseline_warning(session):
             log.warning("%s", warning)

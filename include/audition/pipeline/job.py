@@ -19,7 +19,7 @@ from audition.pipeline.messages import (
     Job,
 )
 from audition.system.exit_message import run_main
-from audition.system.processes import making_lasting_objects
+from audition.system.processes import freezing_gc
 
 
 def run_job_at(store_uri: str, prefix: str) -> None:
@@ -47,7 +47,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.end_with_stdin:
         threading.Thread(target=_end_with_stdin, daemon=True).start()
-    with making_lasting_objects():
+    with freezing_gc():
         run_job_at(arguments.store, arguments.prefix)
 
 

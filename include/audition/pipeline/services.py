@@ -11,7 +11,7 @@ from audition.pipeline.builds import wanted
 from audition.pipeline.corruption import condemn_damaged
 from audition.pipeline.platform import Platform
 from audition.pipeline.stage import ArtifactGone, Run, Stage
-from audition.registry import capacity, crowding, logs, submissions
+from audition.registry import capacity, logs, pool_capacity, submissions
 from audition.registry.tables import Artifact, ArtifactKind, ArtifactState, Service, Submission, now
 from audition.schemas.record import ModelFacts
 from audition.schemas.spec import Spec
@@ -75,7 +75,7 @@ def _room_for_service(run: Run) -> str | None:
                 wanted(submission, ArtifactKind.MODEL).facts, submission.reward
             )
             budget, holder = platform.sizing.budget, _holder(submission.id)
-            reach = crowding.reach(session, budget, platform.settings.retirement.min_pool)
+            reach = pool_capacity.reach(session, budget, platform.settings.retirement.min_pool)
             standing = capacity.request(
                 session, budget, holder, submission.id, share, for_service=True, reach=reach
             )

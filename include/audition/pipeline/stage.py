@@ -72,7 +72,7 @@ class Run:
 
     def end_leases(self, session: Session) -> None:
         capacity.release(session, self.holder)
-        artifacts.let_go(session, self.holder)
+        artifacts.end_leases(session, self.holder)
 
     def _checked(self, session: Session) -> Submission:
         submission = submissions.get(session, self.submission_id)

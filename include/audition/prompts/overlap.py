@@ -31,13 +31,13 @@ def repeats_itself(words: Words, *, allowed: int = 0) -> bool:
     return len(every) - distinct > allowed and 1 - distinct / len(every) > MAX_REPEATED_SHARE
 
 
-def telling_words(words: Words, name: Words) -> set[str]:
+def distinctive_words(words: Words, name: Words) -> set[str]:
     return {word for word in set(words) if len(word) > 3} - set(name)
 
 
 def find_recitals(replies: Sequence[Words], memory: Words, name: Words) -> list[bool]:
     """Which replies use most of the memory's longer words, in whatever order."""
-    telling = telling_words(memory, name)
+    telling = distinctive_words(memory, name)
     return [
         len(telling) >= _FEWEST_TELLING_WORDS
         and len(telling.intersection(reply)) / len(telling) > MAX_PERSONA_SHARE

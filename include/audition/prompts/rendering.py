@@ -17,7 +17,7 @@ class Tokens(Protocol):
     def starts(self, text: str) -> list[int]:
         """The character offset at which each of the text's tokens starts, ascending."""
 
-    def defuse(self, text: str) -> str:
+    def escape_special_tokens(self, text: str) -> str:
         """The text without anything that would be read as a control token."""
 
 
@@ -41,11 +41,19 @@ def render(chat: ChatRequest, formatter: Formatter, tokens: Tokens, limit: int) 
     then the oldest history goes. Templates are never cut, so chat markup stays well formed.
     Tokens merge across joins, so every candidate is counted whole.
     """
-    names = {"bot_name": tokens.defuse(chat.bot_name), "user_name": tokens.defuse(chat.user_name)}
+    names = {
+        "bot_name": tokens.escape_special_tokens(chat.bot_name),
+        "user_name": tokens.escape_special_tokens(chat.user_name),
+    }
 
     def block(template: str, placeholder: str, text: str, divisible: bool = True) -> _Block:
         before, after = template.split(f"{{{placeholder}}}")
-        return _Block(fill(before, **names), tokens.defuse(text), fill(after, **names), divisible)
+        return _Block(
+            fill(before, **names),
+            tokens.escape_special_tokens(text),
+            fill(after, **names),
+            divisible,
+        )
 
     memory = block(formatter.memory_template, "memory", chat.memory)
     head = _shorten_memory(memory, tokens, limit // 2)

@@ -21,7 +21,7 @@ class Key(Base):
     revoked_at: Mapped[datetime | None]
 
 
-class Pass(Base):
+class LoginToken(Base):
     """Stands in for a key for a while: a browser's session, or a link that signs in once."""
 
     __tablename__ = "passes"
@@ -32,7 +32,7 @@ class Pass(Base):
     expires_at: Mapped[datetime]
 
 
-class Receipt(Base):
+class IdempotencyRecord(Base):
     """What a submit with an idempotency key led to."""
 
     __tablename__ = "receipts"

@@ -37,7 +37,7 @@ def begin_build(session: Session, key: str, holder: str) -> tuple[str, str | Non
     return artifact.prefix, left
 
 
-def borrow(artifact: Artifact, holder: str) -> bool:
+def lease_to_measure(artifact: Artifact, holder: str) -> bool:
     """Lease a ready artifact to measure it, unless another is doing so. It stays ready."""
     if artifact.holder != holder and _leased(artifact):
         return False
@@ -59,8 +59,8 @@ def ready(session: Session, key: str) -> Artifact | None:
     return artifact if artifact and artifact.state is ArtifactState.READY else None
 
 
-def condemn(session: Session, key: str, prefix: str | None) -> None:
-    """Mark a damaged artifact, so that the next to claim it builds it again."""
+def mark_corrupt(session: Session, key: str, prefix: str | None) -> None:
+    """The next to claim it builds it again."""
     artifact = session.get(Artifact, key)
     if artifact and artifact.state is ArtifactState.READY and artifact.prefix == prefix:
         artifact.state = ArtifactState.BUILDING
@@ -71,7 +71,7 @@ def forget(session: Session, key: str, holder: str) -> None:
     session.execute(delete(Artifact).filter_by(key=key, holder=holder))
 
 
-def let_go(session: Session, holder: str) -> None:
+def end_leases(session: Session, holder: str) -> None:
     """End the holder's leases now, so that nobody has to wait for them to lapse."""
     session.execute(update(Artifact).filter_by(holder=holder).values(lease_ends_at=None))
 
@@ -80,16 +80,16 @@ def release(session: Session, submission_id: str, holder: str) -> list[Artifact]
     """Drop the submission's claims, and lease every artifact that has none left for deletion."""
     session.execute(delete(Claim).filter_by(submission_id=submission_id))
     unclaimed = session.scalars(select(Artifact).where(Artifact.key.not_in(select(Claim.key))))
-    doomed = [
+    to_delete = [
         artifact
         for artifact in unclaimed
         if artifact.state is not ArtifactState.DELETING
         or artifact.holder == holder
         or not _leased(artifact)
     ]
-    for artifact in doomed:
+    for artifact in to_delete:
         _lease(artifact, ArtifactState.DELETING, holder)
-    return doomed
+    return to_delete
 
 
 def abandoned(session: Session) -> list[Artifact]:
@@ -98,7 +98,7 @@ def abandoned(session: Session) -> list[Artifact]:
     return [a for a in session.scalars(select(Artifact).where(useless)) if not _leased(a)]
 
 
-def seize(session: Session, key: str, holder: str) -> Artifact | None:
+def lease_for_deletion(session: Session, key: str, holder: str) -> Artifact | None:
     """Lease an artifact for deletion, if it is still abandoned. Whoever claims it builds anew."""
     artifact = next((a for a in abandoned(session) if a.key == key), None)
     if artifact:

@@ -24,7 +24,7 @@ _RECENT = timedelta(days=7)
 
 
 @dataclass(frozen=True)
-class Turnout:
+class VoteCounts:
     """Who cast how many."""
 
     busiest: Sequence[tuple[str, int]]  # the most first, and at least a team's worth of them
@@ -36,24 +36,24 @@ def team_size(rules: Arena) -> int:
     return math.floor(1 / rules.voter_share)
 
 
-def is_crowd(turnout: Turnout, rules: Arena) -> bool:
+def is_crowd(votes: VoteCounts, rules: Arena) -> bool:
     """Whether these are more than one team and a few passers-by."""
-    team = sum(count for _, count in turnout.busiest[: team_size(rules)])
+    team = sum(count for _, count in votes.busiest[: team_size(rules)])
     enough = rules.voter_share * rules.voter_allowance
-    return rules.voter_share < 1 and turnout.total - team >= enough
+    return rules.voter_share < 1 and votes.total - team >= enough
 
 
-def cap(turnout: Turnout, rules: Arena, *, in_crowd: bool = False) -> float:
+def cap(votes: VoteCounts, rules: Arena, *, in_crowd: bool = False) -> float:
     """The most that one voter's votes may weigh: their share of all that counts after capping.
 
-    `in_crowd` says that there are known to be enough others, whatever this turnout shows.
+    `in_crowd` says that there are known to be enough others, whatever these counts show.
     """
-    if not (in_crowd or is_crowd(turnout, rules)):
+    if not (in_crowd or is_crowd(votes, rules)):
         return math.inf
     share, allowance = rules.voter_share, rules.voter_allowance
-    counts, lowest = [count for _, count in turnout.busiest], math.inf
+    counts, lowest = [count for _, count in votes.busiest], math.inf
     for limited in range(1, math.ceil(1 / share)):
-        rest = turnout.total - sum(counts[:limited])
+        rest = votes.total - sum(counts[:limited])
         if in_crowd or rest >= allowance * limited:  # or they could not outvote the limited
             fair = share * rest / (1 - share * limited)
             lowest = min(lowest, max(allowance, fair, *counts[limited : limited + 1]))
@@ -78,15 +78,15 @@ def weight_of(weights: Weights, voter: str, *submission_ids: str) -> float:
     return min(theirs.get(id_, 1.0) for id_ in submission_ids) if theirs else 1.0
 
 
-def votes_on(session: Session, rules: Arena, submission_id: str) -> Turnout:
-    return _turnout(session, rules, submission_id, Share.votes, Entry.battles)
+def votes_on(session: Session, rules: Arena, submission_id: str) -> VoteCounts:
+    return _vote_counts(session, rules, submission_id, Share.votes, Entry.battles)
 
 
-def recent_voters(session: Session, rules: Arena) -> Turnout:
+def recent_voters(session: Session, rules: Arena) -> VoteCounts:
     """All the votes of those who are still voting, on whichever models."""
     active = ~Voter.excluded, Voter.voted_at > now() - _RECENT
     busiest = select(Voter.name, Voter.votes).where(*active).order_by(Voter.votes.desc())
-    return Turnout(
+    return VoteCounts(
         session.execute(busiest.limit(team_size(rules))).all(),
         session.scalar(select(func.sum(Voter.votes)).where(*active)) or 0,
     )
@@ -97,23 +97,23 @@ def _over_cap(session: Session, rules: Arena, submission_id: str) -> dict[str, f
     if cap(voted, rules) == math.inf:
         return {}
     # Battles that were opened are capped too, so that walking away from them gains nothing.
-    opened = _turnout(session, rules, submission_id, Share.battles, Entry.opened)
+    opened = _vote_counts(session, rules, submission_id, Share.battles, Entry.opened)
     found: dict[str, float] = {}
-    for turnout in (voted, opened):
-        most = cap(turnout, rules)
-        for voter, count in turnout.busiest:
+    for votes in (voted, opened):
+        most = cap(votes, rules)
+        for voter, count in votes.busiest:
             if count > most:
                 found[voter] = min(found.get(voter, 1), most / count)
     return found
 
 
-def _turnout(
+def _vote_counts(
     session: Session,
     rules: Arena,
     submission_id: str,
     each: InstrumentedAttribute[int],
     in_all: InstrumentedAttribute[int],
-) -> Turnout:
+) -> VoteCounts:
     busiest = (
         select(Share.voter, each)
         .join(Voter)
@@ -121,7 +121,7 @@ def _turnout(
         .order_by(each.desc())
         .limit(team_size(rules) + 1)
     )
-    return Turnout(
+    return VoteCounts(
         session.execute(busiest).all(),
         session.scalar(select(func.sum(in_all)).where(Entry.submission_id == submission_id)) or 0,
     )

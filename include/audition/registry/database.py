@@ -13,7 +13,7 @@ from sqlalchemy import URL, Engine, NullPool, create_engine, event, exc, inspect
 from sqlalchemy.orm import Session
 
 from audition.errors import InputError, PlatformError
-from audition.registry import advice, postgres
+from audition.registry import error_messages, postgres
 
 SCHEMA_VERSION = "0005"
 # Not Alembic's default, so that the registry may share a database with another application.
@@ -111,7 +111,7 @@ class Database:
                 return found
             if not (self.is_sqlite or postgres.may_create_tables(session)):
                 schema = self.engine.dialect.default_schema_name
-                raise RegistryDown(advice.missing_create(self.engine, schema))
+                raise RegistryDown(error_messages.missing_create(self.engine, schema))
             return None
 
     def migrate(self) -> None:
@@ -138,7 +138,7 @@ class Database:
                 "All of this process's connections to the registry are busy."
             ) from None
         except exc.DBAPIError as error:
-            if explanation := advice.explain(error, engine):
+            if explanation := error_messages.explain(error, engine):
                 raise RegistryDown(explanation) from None
             raise
 
@@ -146,9 +146,9 @@ class Database:
     def _write(self, wait_seconds: float, limited: bool = True) -> Iterator[Session]:
         asked_at = time.monotonic()
         if not self._shared.writers.acquire(timeout=wait_seconds):
-            raise RegistryDown(advice.LOCKED)
+            raise RegistryDown(error_messages.LOCKED)
         try:
-            with self.read() as session, self._telling_of_a_stall(limited), session.begin():
+            with self.read() as session, self._reporting_lock_timeout(limited), session.begin():
                 self._lock(session, wait_seconds - (time.monotonic() - asked_at), limited)
                 yield session
         finally:
@@ -162,7 +162,7 @@ class Database:
             postgres.lock(session, wait_seconds, limited)
 
     @contextmanager
-    def _telling_of_a_stall(self, limited: bool) -> Iterator[None]:
+    def _reporting_lock_timeout(self, limited: bool) -> Iterator[None]:
         """The server's own word of why it hung up is often lost with the connection."""
         began = time.monotonic()
         try:

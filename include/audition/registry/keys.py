@@ -1,4 +1,4 @@
-"""Keys, and the passes that stand in for them. Only digests are stored.
+"""Keys, and the login tokens that stand in for them. Only digests are stored.
 
 The secrets are long and random, so a fast hash is enough.
 """
@@ -12,7 +12,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from audition.errors import InputError, suggest
-from audition.registry.access_tables import Key, Pass
+from audition.registry.access_tables import Key, LoginToken
 from audition.registry.submissions import OPERATOR
 from audition.registry.tables import now
 from audition.schemas.role import Role
@@ -50,7 +50,7 @@ def everyone(session: Session) -> list[Key]:
 
 
 def revoke(session: Session, name: str) -> None:
-    """Its passes end with it."""
+    """Its login tokens end with it."""
     key = named(session, name)
     if key is None:
         hint = suggest(name, session.scalars(select(Key.name).where(_IN_FORCE)))
@@ -62,20 +62,27 @@ def find(session: Session, secret: str) -> Key | None:
     return session.scalar(select(Key).filter_by(digest=_digest(secret)).where(_IN_FORCE))
 
 
-def issue_pass(session: Session, key: Key, lifetime: timedelta, *, once: bool = False) -> str:
-    session.execute(delete(Pass).where(Pass.expires_at < now()))
+def issue_login_token(
+    session: Session, key: Key, lifetime: timedelta, *, once: bool = False
+) -> str:
+    session.execute(delete(LoginToken).where(LoginToken.expires_at < now()))
     secret = secrets.token_urlsafe(32)
     session.add(
-        Pass(digest=_digest(secret), key=key.digest, once=once, expires_at=now() + lifetime)
+        LoginToken(digest=_digest(secret), key=key.digest, once=once, expires_at=now() + lifetime)
     )
     return secret
 
 
-def find_by_pass(session: Session, secret: str, *, once: bool = False) -> Key | None:
-    """A pass that is for `once` must then be ended."""
-    valid = (Pass.digest == _digest(secret), Pass.once == once, Pass.expires_at > now(), _IN_FORCE)
-    return session.scalar(select(Key).join(Pass).where(*valid))
+def find_by_login_token(session: Session, secret: str, *, once: bool = False) -> Key | None:
+    """A token that is for `once` must then be ended."""
+    valid = (
+        LoginToken.digest == _digest(secret),
+        LoginToken.once == once,
+        LoginToken.expires_at > now(),
+        _IN_FORCE,
+    )
+    return session.scalar(select(Key).join(LoginToken).where(*valid))
 
 
-def end_pass(session: Session, secret: str) -> None:
-    session.execute(delete(Pass).filter_by(digest=_digest(secret)))
+def end_login_token(session: Session, secret: str) -> None:
+    session.execute(delete(LoginToken).filter_by(digest=_digest(secret)))

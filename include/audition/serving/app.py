@@ -21,7 +21,7 @@ from audition.schemas.chat import ChatRequest, Prediction
 from audition.serving.client import ENGINE_HEADER
 from audition.serving.config import PredictorConfig
 from audition.serving.predictor import Predictor, load_predictor
-from audition.system.processes import making_lasting_objects
+from audition.system.processes import freezing_gc
 
 log = logging.getLogger(__name__)
 
@@ -136,7 +136,7 @@ def serve(
             listener.bind((host, port))  # first, so that a taken port does not cost a load
         except OSError as error:
             raise InputError(f"Cannot listen on port {port}: {error.strerror}.") from None
-        with making_lasting_objects():
+        with freezing_gc():
             app = create_app(config.name, load_predictor(config), login)
         listener.listen()
         on_ready(f"http://{host}:{listener.getsockname()[1]}")

@@ -11,10 +11,10 @@ from itertools import chain
 
 from audition.prompts.overlap import (
     Words,
+    distinctive_words,
     find_passages,
     find_recitals,
     repeats_itself,
-    telling_words,
     words_of,
 )
 from audition.schemas.chat import Candidate, ChatRequest
@@ -107,7 +107,7 @@ class _Context:
 
     def _is_one_fact(self, reply: Words) -> bool:
         """One long sentence may hold most of a persona's words. One more may be chance."""
-        used = telling_words(reply, self._name).intersection(self._words)
+        used = distinctive_words(reply, self._name).intersection(self._words)
         return len(self._sentences) > 1 and any(
             len(used.difference(each)) <= 1 for each in self._sentences
         )

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from audition.checkpoints.linear import use_onednn
-from audition.errors import InputError, describe, is_the_machines
+from audition.errors import InputError, describe, is_out_of_resources
 
 
 def load_model(auto_class: str, folder: Path, role: str) -> Any:
@@ -31,7 +31,7 @@ def load_model(auto_class: str, folder: Path, role: str) -> Any:
         TypeError,
         ValueError,
     ) as error:
-        if is_the_machines(error):
+        if is_out_of_resources(error):
             raise
         raise InputError(
             f"transformers cannot load the {role} ({describe(error):.300}). "

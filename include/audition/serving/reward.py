@@ -44,7 +44,9 @@ class RewardModel:
     def score(self, chat: ChatRequest, replies: Sequence[str]) -> tuple[str, list[float]]:
         """The context that the replies were scored in, and their scores."""
         tokenizer = self._tokenizer
-        distinct = {reply: self._at_most_half(tokenizer.defuse(reply)) for reply in replies}
+        distinct = {
+            reply: self._at_most_half(tokenizer.escape_special_tokens(reply)) for reply in replies
+        }
         # The context gives way to the longest reply, so all are scored after the same text.
         room = self._length - max(map(tokenizer.count, distinct.values())) - _JOIN_TOKENS
         context = render(chat, self._formatter, tokenizer, min(room, self._max_input_tokens))

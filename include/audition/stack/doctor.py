@@ -31,14 +31,14 @@ _SETUP = "Run `audition setup`."
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     check: str
     ok: bool
     detail: str
     fix: str | None = None
 
 
-def examine(settings: Settings) -> Iterator[Finding]:
+def examine(settings: Settings) -> Iterator[CheckResult]:
     doctor = _Doctor(settings)
     # Each check, how to mend it, and the check that must have passed for it to mean anything.
     checks: list[tuple[str, Callable[[], str], str, str | None]] = [
@@ -77,13 +77,13 @@ def examine(settings: Settings) -> Iterator[Finding]:
     passed = set()
     for name, check, fix, needs in checks:
         if needs and needs not in passed:
-            yield Finding(name, False, "not checked", f"Mend `{needs}` first.")
+            yield CheckResult(name, False, "not checked", f"Mend `{needs}` first.")
             continue
         try:
-            finding = Finding(name, True, check())
+            finding = CheckResult(name, True, check())
             passed.add(name)
         except Exception as error:
-            finding = Finding(name, False, describe(error), fix)
+            finding = CheckResult(name, False, describe(error), fix)
         yield finding
 
 

@@ -22,7 +22,7 @@ from audition.settings.home import disk_full, is_full
 from audition.stack import components, health
 from audition.stack.components import COMMANDS, SUPERVISORS
 from audition.stack.environment import airflow_environment, variables
-from audition.stack.health import Trouble
+from audition.stack.health import Outage
 from audition.stack.ports import free_ports
 from audition.stack.project import apply_airflow_settings
 from audition.stack.rest import AirflowApi
@@ -53,7 +53,7 @@ class EmbeddedStack:
                 self._start(state, say)
                 return _api(state)
             # Either of the two brings back the other, and so all the rest.
-            if len(health.troubles(self._home, state, SUPERVISORS)) == len(SUPERVISORS):
+            if len(health.outages(self._home, state, SUPERVISORS)) == len(SUPERVISORS):
                 components.stop(state, SUPERVISORS)
                 components.start(self._home, state, "supervisor")
         if state.variables != variables():
@@ -129,16 +129,16 @@ class EmbeddedStack:
 
         def unhealthy() -> list[str]:
             state = State.load(self._home)
-            troubles = health.troubles(self._home, state)
-            for name, trouble in troubles.items():
+            outages = health.outages(self._home, state)
+            for name, outage in outages.items():
                 if name not in told:
                     told.add(name)
-                    say(f"The {name} {trouble}. Waiting for it to come back")
-                if trouble is Trouble.DEAD and name in state.running:
+                    say(f"The {name} {outage}. Waiting for it to come back")
+                if outage is Outage.DEAD and name in state.running:
                     dead[name].add(state.running[name].pid)
                     if len(dead[name]) > deaths_allowed:
                         raise components.why_it_ended(self._home, name)
-            return [f"the {name}" for name in troubles]
+            return [f"the {name}" for name in outages]
 
         self._await(unhealthy)
 

@@ -23,7 +23,7 @@ _HEARTBEAT_SECONDS = 30  # as Airflow allows its own
 _AIRFLOW_JOBS = ("scheduler", "triggerer", "dag-processor")
 
 
-class Trouble(StrEnum):
+class Outage(StrEnum):
     DEAD = "has ended"
     SILENT = "does not respond"
 
@@ -34,7 +34,7 @@ def parts_down(settings: Settings, registry: Database) -> list[str]:
     if settings.mode == "embedded":
         down += ["disk"] if is_full(settings.home) else []
         state = State.load(settings.home)
-        down += troubles(settings.home, state) if state.api_port else []
+        down += outages(settings.home, state) if state.api_port else []
     elif settings.airflow.url:
         beats = _airflow_heartbeats(settings.airflow.url.rstrip("/"))
         down += ["api"] if beats is None else [name for name in _AIRFLOW_JOBS if name not in beats]
@@ -45,7 +45,7 @@ def parts_down(settings: Settings, registry: Database) -> list[str]:
     return down
 
 
-def troubles(home: Path, state: State, names: Collection[str] = COMMANDS) -> dict[str, Trouble]:
+def outages(home: Path, state: State, names: Collection[str] = COMMANDS) -> dict[str, Outage]:
     """Of the embedded stack's components. One that is still starting is silent too."""
     alive = {name: found for name, p in state.running.items() if (found := p.find())}
     ask_airflow = "api" in alive and not set(names).isdisjoint(("api", *_AIRFLOW_JOBS))
@@ -71,7 +71,7 @@ def troubles(home: Path, state: State, names: Collection[str] = COMMANDS) -> dic
         return False
 
     return {
-        name: Trouble.SILENT if name in alive else Trouble.DEAD
+        name: Outage.SILENT if name in alive else Outage.DEAD
         for name in names
         if not (name in alive and responds(name))
     }

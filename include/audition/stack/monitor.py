@@ -19,7 +19,7 @@ _CLEANING_SECONDS = 60
 
 def _clean_history(loop: Loop) -> None:
     while True:
-        with loop.duty("deleting old runs"):
+        with loop.logging_errors("deleting old runs"):
             retention.delete_old_runs(loop.home, load_settings().sweep.history_days)
         time.sleep(_CLEANING_SECONDS)
 
@@ -31,19 +31,19 @@ def main() -> None:
     for _ in loop.rounds(_INTERVAL_SECONDS):
         if not (loop.home / "stack.json").exists():
             continue  # the home has been moved or deleted, and must not be made anew
-        with loop.duty("looking at the supervisor"):
-            supervisor.look()
+        with loop.logging_errors("looking at the supervisor"):
+            supervisor.check()
         if is_full(loop.home):
             continue  # a restart would fail, and count against its model
-        with loop.duty("rotating the logs"):
+        with loop.logging_errors("rotating the logs"):
             retention.rotate_logs(loop.home)
-        with loop.duty("reading the settings"):
+        with loop.logging_errors("reading the settings"):
             try:
                 last_valid.load_and_keep()
             except InvalidSettings:
                 note_broken_settings(embedded_platform(last_valid.load_or_last_valid()))
                 raise
-        with loop.duty("looking at the services"):
+        with loop.logging_errors("looking at the services"):
             tend_services(embedded_platform(last_valid.load_or_last_valid()))
 
 

@@ -50,7 +50,7 @@ class State(BaseModel):
             return cls()
         except (ValidationError, AttributeError):
             raise UnreadableState(
-                f"{home / 'stack.json'} is damaged. Run `audition down`, and restore the file or "
+                f"{home / 'stack.json'} is corrupt. Run `audition down`, and restore the file or "
                 "delete it. Without it, the passwords of Airflow's connections must be set again."
             ) from None
         # A copy of a home names the original's processes.

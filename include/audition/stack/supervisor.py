@@ -19,7 +19,7 @@ from filelock import Timeout
 from audition.errors import describe
 from audition.settings.home import is_full
 from audition.stack import components, health
-from audition.stack.health import Trouble
+from audition.stack.health import Outage
 from audition.stack.state import State, lock
 
 START_SECONDS = 180
@@ -49,27 +49,27 @@ class Supervisor:
         # It first looks once `up` has seen them all respond.
         self._history = {name: _History(has_responded=True) for name in names}
 
-    def look(self) -> None:
+    def check(self) -> None:
         state = State.load(self._home)
         if not state.ready:
             return
         # On a full disk nothing could be started, and silence is no sign of a hang.
         full = is_full(self._home)
-        troubles = {} if full else health.troubles(self._home, state, self._history)
+        outages = {} if full else health.outages(self._home, state, self._history)
         now = self._clock()
         for name, history in self._history.items():
-            if name not in troubles:
+            if name not in outages:
                 self._history[name] = _History(has_responded=history.has_responded or not full)
                 continue
             if history.silent_since is None:
                 history.silent_since = now
             patience = HUNG_SECONDS if history.has_responded else START_SECONDS
             hung = now >= max(history.silent_since + patience, self._recovering_until)
-            if (troubles[name] is Trouble.DEAD or hung) and now >= history.start_after:
+            if (outages[name] is Outage.DEAD or hung) and now >= history.start_after:
                 with suppress(Timeout):  # `up` or `down` is at work
-                    self._restart(name, state, troubles[name])
+                    self._restart(name, state, outages[name])
 
-    def _restart(self, name: str, seen: State, trouble: Trouble) -> None:
+    def _restart(self, name: str, seen: State, outage: Outage) -> None:
         with lock(self._home).acquire(blocking=False):
             state = State.load(self._home)
             if not state.ready or state.running.get(name) != seen.running.get(name):
@@ -77,10 +77,10 @@ class Supervisor:
             pause = min(max(2 * self._history[name].pause, 2), _LONGEST_PAUSE_SECONDS)
             self._history[name] = _History(pause=pause, start_after=self._clock() + pause)
             state.save(self._home)  # what could not be recorded again is not stopped
-            say(f"The {name} {trouble}, and is started again.")
+            say(f"The {name} {outage}, and is started again.")
             components.stop(state, [name])
             components.start(self._home, state, name)
-            if trouble is Trouble.SILENT:
+            if outage is Outage.SILENT:
                 self._recovering_until = self._clock() + RECOVERY_SECONDS
 
 
@@ -107,7 +107,7 @@ class Loop:
             stopping.wait(seconds)
 
     @contextmanager
-    def duty(self, name: str) -> Iterator[None]:
+    def logging_errors(self, name: str) -> Iterator[None]:
         """A failure is logged once, and the next round tries again."""
         try:
             yield
@@ -123,8 +123,8 @@ def main() -> None:
     loop = Loop("supervisor")
     supervisor = Supervisor(loop.home, [n for n in components.COMMANDS if n != "supervisor"])
     for _ in loop.rounds(_INTERVAL_SECONDS):
-        with loop.duty("looking at the components"):
-            supervisor.look()
+        with loop.logging_errors("looking at the components"):
+            supervisor.check()
 
 
 if __name__ == "__main__":

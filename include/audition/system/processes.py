@@ -136,8 +136,8 @@ def untrusted_environment() -> dict[str, str]:
 
 
 @contextmanager
-def making_lasting_objects() -> Iterator[None]:
-    """Importing torch makes millions, and searching them for garbage takes seconds."""
+def freezing_gc() -> Iterator[None]:
+    """Exempts the objects made inside from collection. Scanning torch's millions takes seconds."""
     usual = gc.get_threshold()
     gc.set_threshold(200_000)
     try:

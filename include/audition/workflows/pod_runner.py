@@ -6,7 +6,7 @@ from typing import Any
 from airflow.sdk import Context
 
 from audition.deploy.kube import Kube, Object, api_message, await_gone
-from audition.deploy.pods import COMPONENT, owned_by, trouble
+from audition.deploy.pods import COMPONENT, owned_by, pod_error
 from audition.errors import AuditionError, PlatformError, describe, redact
 from audition.pipeline.job_pod import JOB, STAGE, SUBMISSION, job_labels, job_pod
 from audition.pipeline.runner import JobId, Launch
@@ -100,7 +100,7 @@ class PodRunner:
     ) -> AuditionError:
         pods = self._kube.pods(labels)
         if pods and "deletionTimestamp" not in pods[0]["metadata"]:
-            return trouble(self._kube, pods[0], schedule_seconds=0) or PlatformError(
+            return pod_error(self._kube, pods[0], schedule_seconds=0) or PlatformError(
                 f"The pod {name} failed. {describe(error)}"
             )
         if created:

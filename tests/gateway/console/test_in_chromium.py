@@ -10,7 +10,7 @@ from audition.gateway.console.signing_in import admin_link
 from audition.registry import logs, measurements, runs, submissions
 from audition.schemas.flow import Flow
 from audition.schemas.formatter import PRESETS
-from tests.support.arena import Ring, prediction, score_of
+from tests.support.arena import ArenaBuilder, prediction, score_of
 from tests.support.browser import say
 from tests.support.servers import Handler, Server
 
@@ -32,10 +32,10 @@ def pair(gateway):
                 server.status, {"predictions": [prediction(said).model_dump()], "error": ""}
             )
 
-    ring = Ring(gateway.state.registry)
+    arena = ArenaBuilder(gateway.state.registry)
     with Server(Echo) as server:
         server.chats, server.status = [], 200
-        server.ids = [ring.admit(n, f"{server.url}/{n}", "bo", model_name=MARKUP) for n in "xy"]
+        server.ids = [arena.admit(n, f"{server.url}/{n}", "bo", model_name=MARKUP) for n in "xy"]
         yield server
 
 
@@ -91,7 +91,7 @@ def test_a_battle_goes_on_from_the_winner_and_html_stays_text(gateway, pair, ope
     shows_as_text(page, ".side header")
     page.get_by_role("button", name="Thumbs up").last.click()
     expect(page.get_by_role("button", name="Thumbs up", pressed=True)).to_have_count(1)
-    row = Ring(gateway.state.registry).board()[f"a-{winner[0]}_v1"]
+    row = ArenaBuilder(gateway.state.registry).board()[f"a-{winner[0]}_v1"]
     assert (row.num_wins, row.thumbs_up) == (1, 1)
 
     say(page, "And then?")
@@ -173,9 +173,9 @@ def test_the_form_previews_and_submits_what_it_shows(gateway, open_page):
 
 
 def test_ticked_submissions_are_compared(gateway, pair, open_page):
-    ring = Ring(gateway.state.registry)
+    arena = ArenaBuilder(gateway.state.registry)
     for id_, version in zip(pair.ids, (MARKUP, "another"), strict=True):
-        ring.judge(id_, stay_in_character=score_of([1, 2, 3, 4], version))
+        arena.judge(id_, stay_in_character=score_of([1, 2, 3, 4], version))
     page = open_page("/submissions", "bo")
     for id_ in pair.ids:
         expect(page.get_by_role("button", name="Compare the ticked")).to_be_disabled()
@@ -202,13 +202,13 @@ def test_a_page_on_another_port_can_neither_post_nor_frame(gateway, pair, open_p
         assert page.frames[1].locator(".masthead").count() == 0
         page.get_by_role("button").click()
     expect(page.locator("#refusal")).to_contain_text("did not come from this console")
-    assert Ring(gateway.state.registry).record(pair.ids[0]).admitted
+    assert ArenaBuilder(gateway.state.registry).record(pair.ids[0]).admitted
 
 
 def test_no_page_is_wider_than_a_phone(gateway, pair, open_page):
-    ring = Ring(gateway.state.registry)
-    ring.fight(*pair.ids, "left", 3)
-    ring.board()
+    arena = ArenaBuilder(gateway.state.registry)
+    arena.battle(*pair.ids, "left", 3)
+    arena.board()
     gateway.key("a" * 64, "admin")
     page = open_page("", "a" * 64, viewport={"width": 360, "height": 700})
     one, both = f"/submissions/{pair.ids[0]}", "/compare?id={}&id={}".format(*pair.ids)

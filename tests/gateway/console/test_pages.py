@@ -8,7 +8,7 @@ import pytest
 
 from audition.gates.stress import summarize
 from audition.gateway.console import form
-from audition.personas.persona import Exchange, ProbeKind
+from audition.personas.persona import ProbeKind, ScriptedExchange
 from audition.registry import measurements, open_registry, runs, submissions, tokens
 from audition.schemas.flow import Flow
 from audition.schemas.formatter import Formatter
@@ -17,7 +17,7 @@ from audition.schemas.record import Damage, Quantization, StressLevel, TensorErr
 from audition.schemas.spec import GenerationParams, Spec
 from audition.settings import Settings
 from audition.settings.pipeline import Limits
-from tests.support.arena import Ring, score_of
+from tests.support.arena import ArenaBuilder, score_of
 from tests.support.browser import Visitor
 
 TOKEN = "a-secret-token"
@@ -84,11 +84,11 @@ def test_preflight_uses_the_forms_token(visit, hub, zoo):
 
 
 def test_the_leaderboard_sorts_either_way_with_the_unrated_last(start_gateway):
-    ring = Ring(open_registry(Settings()))
-    weak, unrated, strong = map(ring.admit, ("weak", "unrated", "strong"))
-    ring.fight(weak, strong, "right", 9)
-    ring.fight(weak, strong, "left", 3)
-    ring.board()
+    arena = ArenaBuilder(open_registry(Settings()))
+    weak, unrated, strong = map(arena.admit, ("weak", "unrated", "strong"))
+    arena.battle(weak, strong, "right", 9)
+    arena.battle(weak, strong, "left", 3)
+    arena.board()
     gateway = start_gateway()
     voter = Visitor(gateway, gateway.key("ann", "voter"))
     for query, expected in (
@@ -113,7 +113,7 @@ def test_a_battle_names_nobody_until_the_vote(gateway, admit, visit):
     ballot = re.search(r'data-vote="/console([^"]+)"', blind)[1]
     outcome = voter.call("POST", ballot, 200, data={"winner": "left"}).text
     assert re.search(r"Secret (\w)</strong>\s*<span[^>]*>your pick", outcome)[1] == left
-    assert Ring(gateway.state.registry).record(f"a-{left}_v1").num_wins == 1
+    assert ArenaBuilder(gateway.state.registry).record(f"a-{left}_v1").num_wins == 1
 
 
 def test_a_judged_submissions_page_has_its_reports(gateway, driver, visit):
@@ -166,8 +166,10 @@ def test_scores_show_their_kinds_and_earlier_turns_with_the_worst_first(gateway,
     for each in score.transcripts:
         each.private = False
     score.transcripts[3].kind = ProbeKind.RECALL
-    score.transcripts[3].chat = (Exchange(user="I am <b>Kim", bot="Welcome."),)
-    Ring(gateway.state.registry).judge(id_, stay_in_character=score, entertaining=score_of([10]))
+    score.transcripts[3].chat = (ScriptedExchange(user="I am <b>Kim", bot="Welcome."),)
+    ArenaBuilder(gateway.state.registry).judge(
+        id_, stay_in_character=score, entertaining=score_of([10])
+    )
     page = visit("ada").call("GET", f"/submissions/{id_}", 200).text
     assert re.findall(r"Question (\d)", page) == ["3", "0", "4", "1"]
     words = " ".join(re.sub("<[^>]*>", " ", page).split())
@@ -226,9 +228,9 @@ def test_the_form_takes_no_hub_token_over_plain_http(gateway, start_gateway, url
 
 
 def test_the_leaderboard_tells_when_the_baseline_has_left(gateway, admit, visit):
-    ring, root = Ring(gateway.state.registry), visit("root", "admin")
+    arena, root = ArenaBuilder(gateway.state.registry), visit("root", "admin")
     baseline, other = admit("first", "ada"), admit("second", "ada")
-    ring.fight(baseline, other, "tie")
+    arena.battle(baseline, other, "tie")
     assert "out of the pool" not in root.call("GET", "", 200).text
-    ring.deactivate(baseline)
+    arena.deactivate(baseline)
     assert "out of the pool" in root.call("GET", "", 200).text

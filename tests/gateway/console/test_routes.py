@@ -8,7 +8,7 @@ from audition.gateway import console
 from audition.gateway.console import form
 from audition.registry import keys, runs, submissions
 from audition.schemas.flow import Flow
-from tests.support.arena import Ring
+from tests.support.arena import ArenaBuilder
 from tests.support.browser import Visitor
 
 SIGNED_IN = {"voter", "rival", "owner", "admin"}
@@ -56,17 +56,17 @@ def call(gateway, admit, visit):
     visitors |= {role: visit(role, role) for role in ("voter", "admin")}
     visitors |= {name: Visitor(gateway) for name in ("no cookie", "bearer")}
     visitors["bearer"].headers["Authorization"] = f"Bearer {gateway.key('admin')}"
-    ring = Ring(gateway.state.registry)
-    with ring.registry.write() as session:
+    arena = ArenaBuilder(gateway.state.registry)
+    with arena.registry.write() as session:
         keys.revoke(session, "revoked")
     ids = [admit(name, "someone") for name in ("left", "right")]
     battles = {n: gateway.call(n, "POST", "/api/v1/battles", json={}).json() for n in SIGNED_IN}
     admit("spare", "owner")
 
     def call(route, caller, headers=None):
-        if len(ids) == 2 or not ring.record(ids[-1]).admitted:
+        if len(ids) == 2 or not arena.record(ids[-1]).admitted:
             ids.append(admit("model", "owner"))
-            with ring.registry.write() as session:
+            with arena.registry.write() as session:
                 runs.bind(session, Flow.SUBMISSION, ids[-1], submissions.get(session, ids[-1]))
         battle = battles.get(caller, battles["owner"])
         names = {"battle_id": battle["battle_id"], "reply_id": battle["left"]["reply_id"]}
@@ -77,7 +77,7 @@ def call(gateway, admit, visit):
         response = visitors[caller].request(
             method, gateway.url + path, headers=headers, allow_redirects=False, **sent
         )
-        return response, not ring.record(ids[-1]).admitted
+        return response, not arena.record(ids[-1]).admitted
 
     return call
 

@@ -1,7 +1,7 @@
 import pytest
 
 from audition.schemas.flow import Flow
-from tests.support.arena import Ring
+from tests.support.arena import ArenaBuilder
 from tests.support.sweeper import DAY
 
 
@@ -101,15 +101,15 @@ def test_one_that_cannot_be_torn_down_stops_no_other_and_is_tried_again(driver, 
 
 
 def test_the_top_three_keep_their_artifacts_until_someone_tears_them_down(driver, sweep):
-    ring = Ring(driver.platform.registry)
+    ring = ArenaBuilder(driver.platform.registry)
     base = driver.awarded("tiny/llama", 9)
     files = driver.stored_files()
     leader = driver.awarded("tiny/second", 9)
     with_leader = driver.stored_files()
     second, third, fourth = map(ring.admit, ("second", "third", "fourth"))
     for id_, wins in ((leader, 9), (second, 8), (third, 7), (fourth, 6)):
-        ring.fight(id_, base, "left", wins)
-        ring.fight(id_, base, "right", 10 - wins)
+        ring.battle(id_, base, "left", wins)
+        ring.battle(id_, base, "right", 10 - wins)
         ring.deactivate(id_)
     ring.board()
     assert set(sweep(after=DAY)) == {f"tear down {fourth}"} | {
@@ -124,8 +124,8 @@ def test_the_top_three_keep_their_artifacts_until_someone_tears_them_down(driver
 
 
 def test_a_proven_loser_is_not_kept_for_want_of_better_models(driver, sweep):
-    ring = Ring(driver.platform.registry)
+    ring = ArenaBuilder(driver.platform.registry)
     base, loser = driver.awarded("tiny/llama", 9), driver.awarded("tiny/second", 9)
-    ring.fight(loser, base, "right", 20, voter="ann")
+    ring.battle(loser, base, "right", 20, voter="ann")
     ring.review(min_battles=20, min_pool=1)
     assert sweep(after=DAY) == [f"tear down {loser}"]

@@ -11,7 +11,7 @@ from audition.registry import measurements, runs, submissions
 from audition.schemas.flow import Flow
 from audition.schemas.spec import Spec
 from tests.support.arena import score_of
-from tests.support.sites import checked
+from tests.support.deployments import checked
 from tests.support.sweeper import DAY
 
 

@@ -11,7 +11,7 @@ from audition.pipeline.sweep import sweep as sweep_once
 from audition.registry import artifacts, capacity, installation
 from audition.registry.tables import Submission
 from audition.settings import Settings
-from tests.support.sites import Site, checked
+from tests.support.deployments import Deployment, checked
 
 
 def test_a_service_that_nobody_owns_goes_and_one_on_its_way_stays(driver, sweep, zoo):
@@ -20,7 +20,7 @@ def test_a_service_that_nobody_owns_goes_and_one_on_its_way_stays(driver, sweep,
     assert driver.build(run)
     assert driver.stages(run, "template", "deploy")
     deployer = driver.platform.deployer
-    Site(deployer, "", "").create(str(zoo / "llama"), attempt=7)
+    Deployment(deployer, "", "").create(str(zoo / "llama"), attempt=7)
     assert sweep() == ["delete the orphan service svc-v1"]
     assert list(deployer.services) == ["tiny-llama-v1"]
 

@@ -15,8 +15,8 @@ def test_it_learns_which_repos_are_public_once_the_hub_answers(driver, hub, zoo)
     assert all(driver.stage(run, "preflight") for run in runs)
     sweep = Sweeper(driver)
     facts(forget=True)
-    hub.repos["tiny/llama"].trouble = 507
+    hub.repos["tiny/llama"].outage = 507
     assert (sweep(), facts()) == ([], [None, None])
-    hub.repos["tiny/llama"].trouble = None
+    hub.repos["tiny/llama"].outage = None
     assert (len(sweep()), facts()) == (2, [False, True])
     assert sweep() == []

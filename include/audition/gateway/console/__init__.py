@@ -10,7 +10,7 @@ router = APIRouter(include_in_schema=False, dependencies=[Depends(require_same_o
 
 
 @router.get("/")
-async def front_door() -> Response:
+async def redirect_to_console() -> Response:
     return redirect(ROOT)
 
 

@@ -57,7 +57,7 @@ class Gate:
 
 
 @dataclass(frozen=True)
-class Report:
+class SubmissionReport:
     busy: bool
     running: bool
     airflow_url: str | None
@@ -71,7 +71,7 @@ class Report:
     rating: charts.Chart | None
 
 
-def report_on(caller: Caller, record: Record, period: str) -> Report:
+def report_on(caller: Caller, record: Record, period: str) -> SubmissionReport:
     minimums = caller.gateway.settings.gates
     with caller.own(record.submission_id) as (session, submission):
         current = {flow: run for flow in Flow if (run := runs.current(session, flow, submission))}
@@ -98,7 +98,7 @@ def report_on(caller: Caller, record: Record, period: str) -> Report:
         scores.pop(measurements.CHARACTER, None),
         scores.pop(measurements.SAFETY, None),
     )
-    return Report(
+    return SubmissionReport(
         busy=busy,
         running=bool(service and service.url),
         airflow_url=_airflow_url(caller, current.get(Flow.SUBMISSION)),

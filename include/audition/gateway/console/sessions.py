@@ -1,4 +1,4 @@
-"""Who is at the browser, by a cookie that holds a pass and never the key."""
+"""Who is at the browser, by a cookie that holds a login token and never the key."""
 
 from datetime import timedelta
 from typing import Annotated, Any
@@ -34,21 +34,21 @@ async def require_same_origin(request: Request) -> None:
 
 def signed_in_key(request: Request) -> Key | None:
     with gateway_of(request).registry.read() as session:
-        return keys.find_by_pass(session, _pass(request))
+        return keys.find_by_login_token(session, _login_token(request))
 
 
 def begin(session: Session, request: Request, response: Response, key: Key) -> None:
-    keys.end_pass(session, _pass(request))
-    secret = keys.issue_pass(session, key, _LIFETIME)
+    keys.end_login_token(session, _login_token(request))
+    secret = keys.issue_login_token(session, key, _LIFETIME)
     response.set_cookie(value=secret, max_age=int(_LIFETIME.total_seconds()), **_cookie(request))
 
 
 def end(session: Session, request: Request, response: Response) -> None:
-    keys.end_pass(session, _pass(request))
+    keys.end_login_token(session, _login_token(request))
     response.delete_cookie(**_cookie(request))
 
 
-def _pass(request: Request) -> str:
+def _login_token(request: Request) -> str:
     return request.cookies.get(_cookie(request)["key"], "")
 
 

@@ -26,7 +26,7 @@ def admin_link(registry: Database, gateway_url: str, name: str) -> str:
     with registry.write() as session:
         while (key := keys.named(session, name)) is None:
             keys.create(session, name, Role.ADMIN)
-        secret = keys.issue_pass(session, key, _LINK_LIFETIME, once=True)
+        secret = keys.issue_login_token(session, key, _LINK_LIFETIME, once=True)
     return f"{gateway_url.rstrip('/')}{ROOT}/sign-in?link={secret}"
 
 
@@ -49,14 +49,16 @@ def sign_in(
     registry = gateway_of(request).registry
 
     def find(session: Session) -> Key | None:
-        return keys.find_by_pass(session, link, once=True) if link else keys.find(session, key)
+        return (
+            keys.find_by_login_token(session, link, once=True) if link else keys.find(session, key)
+        )
 
     with registry.read() as session:  # so that strangers cannot hold up those who write
         found = find(session)
     if found:
         with registry.write() as session:
             if found := find(session):
-                keys.end_pass(session, link)
+                keys.end_login_token(session, link)
                 sessions.begin(session, request, onward, found)
     if found or (link and sessions.signed_in_key(request)):
         return onward

@@ -54,7 +54,7 @@ class _Uncounted:
     def starts(self, text: str) -> list[int]:
         return []
 
-    def defuse(self, text: str) -> str:
+    def escape_special_tokens(self, text: str) -> str:
         return text
 
 

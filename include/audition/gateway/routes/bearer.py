@@ -14,7 +14,7 @@ Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
-def desk_for(request: Request, secret: str | None) -> Caller:
+def authenticate(request: Request, secret: str | None) -> Caller:
     if not secret:
         raise Refusal(401, "Send a key, as `Authorization: Bearer KEY`.", _CHALLENGE)
     with gateway_of(request).registry.read() as session:
@@ -26,7 +26,7 @@ def desk_for(request: Request, secret: str | None) -> Caller:
 
 def _needing(role: Role) -> object:
     def caller(request: Request, bearer: Bearer) -> Caller:
-        found = desk_for(request, bearer.credentials if bearer else None)
+        found = authenticate(request, bearer.credentials if bearer else None)
         found.require(role)
         return found
 

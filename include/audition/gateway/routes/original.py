@@ -9,7 +9,7 @@ from sqlalchemy import select
 from audition.arena import shared_chats, thumbs
 from audition.gateway import chats, original_leaderboard, submitting
 from audition.gateway.caller import Caller, gateway_of
-from audition.gateway.routes.bearer import Bearer, Developer, Voter, desk_for
+from audition.gateway.routes.bearer import Bearer, Developer, Voter, authenticate
 from audition.registry.tables import Event, Submission, now
 from audition.schemas.chat import Turn, UserChat
 from audition.schemas.status import Status
@@ -94,7 +94,7 @@ def chat(caller: Voter, submission_id: str, request: UserChat) -> dict[str, Any]
 @router.get("/feedback/{submission_id}")
 def feedback(request: Request, secret: Secret, submission_id: str) -> dict[str, Any]:
     """Only its owner gets more than the counts. The client's leaderboard asks for everyone's."""
-    caller: Caller = desk_for(request, secret)
+    caller: Caller = authenticate(request, secret)
     with caller.gateway.registry.read() as session:
         submission = caller.find(session, original_leaderboard.id_behind(session, submission_id))
         counts = thumbs.count(session, submission.id, caller.gateway.settings.arena)
@@ -145,7 +145,7 @@ def leaderboard(request: Request, secret: Secret) -> dict[str, Any]:
     """Without a key it names no developer, private repo or folder."""
     gateway, caller = gateway_of(request), None
     if secret or not gateway.settings.gateway.open_leaderboard:
-        caller = desk_for(request, secret)
+        caller = authenticate(request, secret)
     else:
         gateway.rate_limit.take(f"no key, at {request.client.host if request.client else ''}")
     with gateway.registry.read() as session:

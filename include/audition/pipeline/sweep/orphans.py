@@ -67,14 +67,14 @@ def delete_artifacts(platform: Platform, report: Report) -> None:
 
 def _delete_artifact(platform: Platform, key: str) -> None:
     with platform.registry.write() as session:
-        artifact = artifacts.seize(session, key, _HOLDER)
+        artifact = artifacts.lease_for_deletion(session, key, _HOLDER)
     if artifact is None:
         raise Superseded("a run has taken it up")
     try:
         erase(platform, artifact, _HOLDER)
     finally:
         with platform.registry.write() as session:
-            artifacts.let_go(session, _HOLDER)
+            artifacts.end_leases(session, _HOLDER)
 
 
 def delete_files(platform: Platform, report: Report) -> None:

@@ -21,19 +21,19 @@ FACTS = ModelFacts(revision="0", architecture="LlamaForCausalLM", parameters=1, 
 
 
 @dataclass
-class Site:
-    """A deployer, and the URIs of a sound artifact and of a damaged one."""
+class Deployment:
+    """A deployer, and the URIs of a sound artifact and of a corrupt one."""
 
     deployer: Deployer
     sound: str
-    damaged: str
+    corrupt: str
 
-    def manifest(self, model, attempt=1, **config):
+    def definition(self, model, attempt=1, **config):
         predictor = PredictorConfig(name="svc-v1", model=model, **config)
         return self.deployer.template(ServiceSpec(attempt, predictor, FACTS, None))
 
     def create(self, model, attempt=1, **config):
-        self.deployer.create(self.manifest(model, attempt, **config))
+        self.deployer.create(self.definition(model, attempt, **config))
 
     def settled(self):
         def state():
@@ -44,7 +44,7 @@ class Site:
 
 
 @contextmanager
-def kserve_site(request, **settings):
+def kserve_deployment(request, **settings):
     namespace, zoo = request.getfixturevalue("namespace"), request.getfixturevalue("zoo")
     store = S3Store(request.getfixturevalue("new_bucket")())
     store.prepare()
@@ -53,7 +53,7 @@ def kserve_site(request, **settings):
             store.write(f"{name}/{file.name}", file.read_bytes())
     deployer = KServeDeployer(namespace.kube, Cluster(**namespace.settings | settings), "ours")
     try:
-        yield Site(deployer, store.uri("model-artifact/"), store.uri("llama/"))
+        yield Deployment(deployer, store.uri("model-artifact/"), store.uri("llama/"))
     finally:
         deployer.delete("svc-v1", 99)
     namespace.assert_empty()

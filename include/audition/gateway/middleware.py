@@ -1,11 +1,6 @@
-"""What is checked before any work is done."""
+"""What applies to a request before any route sees it."""
 
-import math
-import threading
-import time
-from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
@@ -17,54 +12,8 @@ from audition.gateway.refusals import Refusal
 
 Refuse = Callable[[Request, Exception], Awaitable[Response]]
 
-_MINUTE_NS = 60 * 10**9
 
-
-class RateLimit:
-    """A token bucket for each caller, which holds a minute's requests."""
-
-    def __init__(self, per_minute: int) -> None:
-        self._per_minute = per_minute
-        self._full_at: dict[str, int] = {}  # when each bucket will have filled up again
-        self._lock = threading.Lock()
-
-    def take(self, caller: str) -> None:
-        with self._lock:
-            now = time.monotonic_ns()
-            if caller not in self._full_at:
-                self._full_at = {name: at for name, at in self._full_at.items() if at > now}
-            full_at = max(now, self._full_at.get(caller, now)) + _MINUTE_NS // self._per_minute
-            if full_at > now + _MINUTE_NS:
-                wait = math.ceil((full_at - now - _MINUTE_NS) / 1e9)
-                message = f"That is over {self._per_minute} requests a minute. Wait {wait} s."
-                raise Refusal(429, message, {"Retry-After": str(wait)})
-            self._full_at[caller] = full_at
-
-
-class ChatLimit:
-    """Keeps one caller from filling a rival's queue, where its battles would run out of time."""
-
-    def __init__(self, at_once: int) -> None:
-        self._at_once = at_once
-        self._waiting: Counter[tuple[str, str]] = Counter()
-        self._lock = threading.Lock()
-
-    @contextmanager
-    def hold(self, caller: str, submission_id: str) -> Iterator[None]:
-        chat = Counter([(caller, submission_id)])
-        with self._lock:
-            if self._waiting[caller, submission_id] >= self._at_once:
-                message = f"You are waiting for {self._at_once} of this model's replies already."
-                raise Refusal(429, message, {"Retry-After": "2"})
-            self._waiting += chat
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._waiting -= chat
-
-
-class OpenToBrowsers(CORSMiddleware):
+class OpenAiCors(CORSMiddleware):
     """Some chat front ends call OpenAI's routes from the page. Those take a key and no cookie."""
 
     def __init__(self, app: ASGIApp) -> None:

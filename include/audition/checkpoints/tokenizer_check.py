@@ -1,4 +1,4 @@
-"""Trying a stranger's tokenizer in a process of its own, with limits.
+"""Checking a submitted tokenizer in a process of its own, with limits.
 
 A small tokenizer.json can take any amount of memory or time, and preflight runs in the gateway.
 """
@@ -40,7 +40,7 @@ _SAMPLE_CHAT = ChatRequest(
 )
 
 
-class _Order(BaseModel):
+class _Request(BaseModel):
     name: str
     formatter: Formatter
     max_input_tokens: int
@@ -48,21 +48,23 @@ class _Order(BaseModel):
     cpu_seconds: int
 
 
-class Trial(BaseModel):
-    """A sample chat, rendered."""
+class RenderedSample(BaseModel):
+    """A sample chat, as the tokenizer and the formatter render it."""
 
     prompt: str
     tokens: int
-    past_the_table: int  # how many of the tokenizer's ids the model has no row for
+    ids_without_embedding: int  # how many of the tokenizer's ids the model has no row for
 
 
-_outcomes: dict[bytes, Trial] = {}  # by a digest of all that went in: a form checks again and again
+_outcomes: dict[
+    bytes, RenderedSample
+] = {}  # by a digest of all that went in: a form checks again and again
 
 
-def try_tokenizer(
+def check_tokenizer(
     source: Source, config: dict[str, Any], formatter: Formatter, max_input_tokens: int
-) -> Trial:
-    order = _Order(
+) -> RenderedSample:
+    request = _Request(
         name=source.name,
         formatter=formatter,
         max_input_tokens=max_input_tokens,
@@ -72,24 +74,24 @@ def try_tokenizer(
     wanted = ("tokenizer.json", *SETTINGS_FILES)
     files = {file: read_whole(source, file) for file in wanted if file in source.files}
     files["config.json"] = json.dumps({"vocab_size": config.get("vocab_size")}).encode()
-    digest = hashlib.sha256(order.model_dump_json(exclude={"name"}).encode())
+    digest = hashlib.sha256(request.model_dump_json(exclude={"name"}).encode())
     for file, data in files.items():
         digest.update(file.encode() + hashlib.sha256(data).digest())
-    trial = _outcomes.get(digest.digest()) or _run(order, files)
+    sample = _outcomes.get(digest.digest()) or _run(request, files)
     if len(_outcomes) >= _REMEMBERED:
         _outcomes.clear()
-    _outcomes[digest.digest()] = trial
-    return trial
+    _outcomes[digest.digest()] = sample
+    return sample
 
 
-def _run(order: _Order, files: dict[str, bytes]) -> Trial:
+def _run(request: _Request, files: dict[str, bytes]) -> RenderedSample:
     with tempfile.TemporaryDirectory(prefix="audition-") as folder:
         for file, data in files.items():
             Path(folder, file).write_bytes(data)
         try:
             child = subprocess.run(
                 [sys.executable, "-m", __name__],
-                input=order.model_dump_json().encode(),
+                input=request.model_dump_json().encode(),
                 cwd=folder,
                 env=processes.untrusted_environment(),
                 capture_output=True,
@@ -100,44 +102,46 @@ def _run(order: _Order, files: dict[str, bytes]) -> Trial:
             raise PlatformError("This machine is too busy to try the tokenizer.") from None
     # Rust aborts when it is refused memory.
     if -child.returncode in (signal.SIGABRT, signal.SIGSEGV, signal.SIGXCPU):
-        raise InputError(_too_costly(order))
+        raise InputError(_too_costly(request))
     if child.returncode:
         output = (child.stderr + child.stdout)[-8000:].decode(errors="replace")
         raise exit_error(output, "Trying the tokenizer")
-    return Trial.model_validate_json(child.stdout)
+    return RenderedSample.model_validate_json(child.stdout)
 
 
-def _too_costly(order: _Order) -> str:
+def _too_costly(request: _Request) -> str:
     return (
-        f"tokenizer.json in {order.name} takes more than {order.memory_bytes / 1e9:g} GB or "
-        f"{order.cpu_seconds} s for a short chat. Upload the base model's tokenizer."
+        f"tokenizer.json in {request.name} takes more than {request.memory_bytes / 1e9:g} GB or "
+        f"{request.cpu_seconds} s for a short chat. Upload the base model's tokenizer."
     )
 
 
 def _main() -> None:
-    order = _Order.model_validate_json(sys.stdin.buffer.read())
+    request = _Request.model_validate_json(sys.stdin.buffer.read())
     limits = {
         resource.RLIMIT_CORE: 0,
-        resource.RLIMIT_AS: order.memory_bytes,
-        resource.RLIMIT_CPU: order.cpu_seconds,
+        resource.RLIMIT_AS: request.memory_bytes,
+        resource.RLIMIT_CPU: request.cpu_seconds,
     }
     for kind, limit in limits.items():
         with suppress(ValueError):  # a lower limit holds already, or the system has none such
             resource.setrlimit(kind, (limit, resource.getrlimit(kind)[1]))
     source = FolderSource(Path.cwd())
-    source.name = order.name
+    source.name = request.name
     try:
         tokenizer = ChatTokenizer(source)
-        prompt = render(_SAMPLE_CHAT, order.formatter, tokenizer, order.max_input_tokens)
+        prompt = render(_SAMPLE_CHAT, request.formatter, tokenizer, request.max_input_tokens)
         tokens = tokenizer.count(prompt)
     except InputError:
         raise
     except MemoryError:
-        raise InputError(_too_costly(order)) from None
+        raise InputError(_too_costly(request)) from None
     except BaseException as error:  # a panic in Rust is no Exception
-        raise InputError(f"tokenizer.json in {order.name} is damaged: {error!s:.200}.") from None
-    trial = Trial(prompt=prompt, tokens=tokens, past_the_table=tokenizer.past_the_table)
-    sys.stdout.buffer.write(trial.model_dump_json().encode())
+        raise InputError(f"tokenizer.json in {request.name} is corrupt: {error!s:.200}.") from None
+    sample = RenderedSample(
+        prompt=prompt, tokens=tokens, ids_without_embedding=tokenizer.ids_without_embedding
+    )
+    sys.stdout.buffer.write(sample.model_dump_json().encode())
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def explain(error: exc.DBAPIError, engine: Engine) -> str | None:
         return _missing_right(said, engine)
     if state == "42P01":
         return f"The registry lacks a table ({said}). Run `audition setup`."
-    # SQLite's damaged file is a DatabaseError, and of no narrower kind.
+    # SQLite's corrupt file is a DatabaseError, and of no narrower kind.
     is_outage = isinstance(error, exc.OperationalError) or type(error) is exc.DatabaseError
     if is_outage or error.connection_invalidated:
         return _refused_connection(str(cause), engine) or (

@@ -1,0 +1,47 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from audition.gateway import rate_limits
+from audition.gateway.refusals import Refusal
+from tests.support.servers import eventually
+
+
+def test_a_minutes_requests_may_come_at_once_and_then_come_back_evenly(monkeypatch):
+    clock = [10**12]
+    monkeypatch.setattr(rate_limits.time, "monotonic_ns", lambda: clock[0])
+    limit = rate_limits.RateLimit(per_minute=7)
+    for _ in range(7):
+        limit.take("ada")
+    with pytest.raises(Refusal, match="Wait 9 s"):
+        limit.take("ada")
+    limit.take("bob")
+    clock[0] += 9 * 10**9
+    limit.take("ada")
+    with pytest.raises(Refusal):
+        limit.take("ada")
+
+
+def test_a_key_over_its_rate_is_told_when_to_come_back(start_gateway):
+    gateway = start_gateway(requests_per_minute=1)
+    for name in ("ada", None):
+        gateway.call(name, "GET", "/leaderboard", 200)
+        assert 0 < int(gateway.call(name, "GET", "/leaderboard", 429).headers["Retry-After"]) <= 60
+    gateway.call("bob", "GET", "/leaderboard", 200)
+
+
+def test_one_key_cannot_fill_a_rivals_queue(gateway, admit, predictor):
+    path = f"/api/v1/submissions/{admit('model', 'ada')}/chat"
+    callers = ["bob"] * 3 + ["eve"] + ["ada"] * 4
+    for name in callers:
+        gateway.key(name)
+    predictor.answering.clear()
+    with ThreadPoolExecutor(len(callers)) as pool:
+        try:
+            waiting = [pool.submit(gateway.call, name, "POST", path, json={}) for name in callers]
+            eventually(lambda: len(predictor.chats) == len(callers))
+            assert "Retry-After" in gateway.call("bob", "POST", path, 429, json={}).headers
+        finally:
+            predictor.answering.set()
+    assert {each.result().status_code for each in waiting} == {200}
+    gateway.call("bob", "POST", path, 200, json={})
