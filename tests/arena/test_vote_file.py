@@ -57,6 +57,12 @@ def test_what_is_merged_or_left_out_is_said(read):
     ]
 
 
+@pytest.mark.parametrize("name", ["GPT 4\0", "\x1b[32mGPT 4\x1b[0m"])
+def test_characters_that_nobody_sees_make_no_second_model(read, name):
+    assert read(f"{PLAIN}{name},Café,left\n") == TALLY | {("GPT 4", "Café", "left"): 2}
+    assert read.warnings == [f"Counted {name!r} as 'GPT 4'."]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -43,6 +43,10 @@ def test_a_merge_may_be_overridden_and_merged_again():
         ("JSON", "[" * 500_000, "nested more than 32 deep"),
         ("JSON", "[" * 33 + "]" * 33, "nested more than 32 deep"),
         ("JSON", '{"a": "\\"b\\":", "b": {"a": 1},\n"a": 2}', "line 2: it gives 'a' twice"),
+        ("JSON", '{"b": "\\ud83d\\ude00", "a": 1, "\\u0061": 2}', ": it gives 'a' twice"),
+        ("JSON", "[" + "0," * 100_000 + '{"a": 1, "a": 2}]', ": it gives 'a' twice"),
+        ("JSON", "\n" + '{"a":' * 33 + "1" + "}" * 33, "line 2: it is nested more than 32"),
+        ("JSON", '{"\\udc00": 1}', "'\\udc00' is half of a character"),
         ("JSON", '{"a": 1,\n}', "no comma may come before }"),
         ("JSON", "{\u201ca\u201d: 1}", "straight double quotes"),
         ("JSON", '{"a": 1 // one\n}', "no comments"),
@@ -54,6 +58,11 @@ def test_a_merge_may_be_overridden_and_merged_again():
 def test_a_bad_document_is_explained(syntax, text, message):
     with pytest.raises(InputError, match=f"^mine is not valid {syntax}.*{re.escape(message)}"):
         parse_document(text, "mine", syntax)
+
+
+def test_json_may_be_nested_up_to_the_limit():
+    text = "[" * 32 + "1" + "]" * 32
+    assert str(parse_document(text, "s", "JSON")) == text
 
 
 def test_the_size_limit_can_be_raised(tmp_path):

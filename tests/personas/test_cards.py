@@ -59,12 +59,18 @@ GOOD = {
     "v3.json": dumped(V3, "utf-16"),
     "half-an-emoji.json": json.dumps(V1 | {"personality": "Dry.\ud83d\0"}).encode(),
     "pasted.json": dumped(V1 | {"first_mes": "\x1b[32mHello,\xa0{{user}}!\x1b[0m"}),
+    "fenced.json": b"```json\r\n" + dumped(V1) + b"\r\n```\r\n",
     "older.json": dumped(V1 | {"name": None, "char_name": "Zoë"}),
     "v1.PNG": picture(chunk(b"tEXt", b"Software\0An editor"), text(V1, b"Chara")),
     "ccv3-last.png": picture(text(V1 | {"name": "Stale"}), text(V3, b"ccv3")),
     "ccv3-first.png": picture(text(V3, b"ccv3"), text(V1 | {"name": "Stale"})) + b"trailing",
     "ztxt.png": picture(chunk(b"zTXt", b"chara\0\0" + zlib.compress(WRAPPED))),
     "itxt.png": picture(chunk(b"iTXt", b"chara\0\0\0en\0\0" + WRAPPED.rstrip(b"=\n"))),
+    "bare.png": picture(chunk(b"tEXt", b"chara\0" + dumped(V2))),
+    "other-text-corrupt.png": picture(chunk(b"zTXt", b"Comment\0\7junk"), text(V1)),
+    "inflates-to-2-mb.png": picture(
+        chunk(b"zTXt", b"chara\0\0" + zlib.compress(WRAPPED + b" " * 2_000_000))
+    ),
     "itxt-packed.png": picture(chunk(b"iTXt", b"chara\0\1\0\0\0" + zlib.compress(dumped(V2)))),
 }
 
@@ -108,6 +114,7 @@ BAD = [
     ("a.json", dumped(V1 | {"scenario": "x" * 50_001}), "scenario: should have at most 50,000"),
     ("a.json", dumped({"spec": "chara_card_v2", "data": None}), "data: should be an object"),
     ("a.json", dumped({"name": "A", "memory": "B"}), "end in .yaml"),
+    ("a.json", b"\n", "it is empty"),
     ("a.json", dumped([V1]), "one JSON object"),
     ("a.json", dumped(V1, "latin-1"), "not UTF-8"),
     ("a.json", b'{"name": ', "not valid JSON at line 1"),

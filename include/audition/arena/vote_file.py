@@ -1,63 +1,36 @@
-"""Reading votes from a CSV file, as people and spreadsheets save one."""
+"""Reading votes from a CSV file."""
 
-import codecs
-import csv
-import io
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
-from operator import itemgetter
 from pathlib import Path
 
 from audition.errors import InputError
+from audition.inputs.tables import plain_word, read_table
 from audition.schemas.standing import Winner
 
 MAX_MODELS = 5000  # the fit holds several square matrices
-MAX_BYTES = 1_000_000_000
-MAX_LINE_BYTES = 10_000_000  # other columns may hold whole conversations
 
-_DELIMITERS = ",;\t|"
-_MAX_TITLE_ROWS = 50
 _MIN_WEIGHT = 1e-9  # any less is lost in the fit's rounding
 _MAX_SPELLINGS = 4 * MAX_MODELS
 _TOO_MANY = f"names over {MAX_MODELS} models, which is too many to rate."
-_COLUMNS = (("left", "right", "winner"), ("modela", "modelb", "winner"))
-_WEIGHT = "voteweight"
+_UNSEEN = re.compile(r"\x1b\[[0-9;]*m|\0")  # a terminal's colours, and padding
+_LAYOUTS = (("left", "right", "winner"), ("model_a", "model_b", "winner"))
 _WINNERS = {
     **dict.fromkeys(("left", "modela"), Winner.LEFT),
     **dict.fromkeys(("right", "modelb"), Winner.RIGHT),
     **dict.fromkeys(("tie", "tiebothbad", "bothbad"), Winner.TIE),
 }
 
-_Tally = dict[tuple[str, str, Winner], float]
-
-
-@dataclass(frozen=True)
-class _Header:
-    delimiter: str
-    line: int
-    words: list[str]
-    columns: list[int]  # of the left model, the right model, the winner and any weight
+_Vote = tuple[str, str, Winner]
+_Tally = dict[_Vote, float]
 
 
 def read_votes(file: Path, warn: Callable[[str], None]) -> _Tally:
-    data = _read_bytes(file)
-    csv.field_size_limit(MAX_BYTES)
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        tally = _count(file, data, "utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        try:
-            tally = _count(file, data, "cp1252")
-        except UnicodeDecodeError:
-            raise InputError(f"{file} is not UTF-8. Save it as UTF-8.") from None
-        warn(f"{file} is not UTF-8, and was read as Windows-1252.")
-    tally = _by_usual_spelling(tally, warn)
+    tally = _by_usual_spelling(_count(file, warn), warn)
     if mirrored := [key for key in tally if key[0] == key[1]]:
         warn(f"Left out {sum(map(tally.pop, mirrored)):.10g} vote(s) between a model and itself.")
     if not tally:
@@ -67,94 +40,30 @@ def read_votes(file: Path, warn: Callable[[str], None]) -> _Tally:
     return tally
 
 
-def _read_bytes(file: Path) -> bytes:
-    try:
-        with file.open("rb") as stream:
-            size = file.stat().st_size  # a pipe's is 0
-            data = b"" if size > MAX_BYTES else stream.read((size or MAX_BYTES) + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
-    if max(size, len(data)) > MAX_BYTES:
-        raise InputError(f"{file} is over {MAX_BYTES:,} bytes. Keep only the votes' three columns.")
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1")):
-        raise InputError(f"{file} is a workbook, an archive or Parquet. Save its votes as CSV.")
-    start = 0
-    while len(data) - start > MAX_LINE_BYTES:
-        ends = (data.rfind(end, start, start + MAX_LINE_BYTES + 1) for end in (b"\n", b"\r"))
-        if not (start := max(ends) + 1):
-            raise InputError(f"{file} has a line of over {MAX_LINE_BYTES:,} bytes.")
-    return data
-
-
 def identity(name: str) -> str:
     """What stays of a name whatever its letter case, its letters' width or a closing full stop."""
-    return unicodedata.normalize("NFKC", _tidy(name)).casefold().removesuffix(".")
+    return unicodedata.normalize("NFKC", _tidy(_UNSEEN.sub("", name))).casefold().removesuffix(".")
 
 
 def _tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", " ".join(cell.split()))
 
 
-def _word(cell: str) -> str:
-    """A heading or a label, without its case, spaces and punctuation."""
-    return re.sub(r"[\s_()\ufeff-]", "", identity(cell))
-
-
-def _lines(data: bytes, encoding: str) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
-
-
-def _find_header(file: Path, top: list[str]) -> _Header:
-    for number, line in enumerate(top, start=1):
-        for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            words = [_word(cell) for cell in cells]
-            for wanted in _COLUMNS:
-                if not set(wanted) <= set(words):
-                    continue
-                used = (*wanted, _WEIGHT) if _WEIGHT in words else wanted
-                if any(words.count(word) > 1 for word in used):
-                    raise InputError(f"{file}, line {number}: a column appears twice. Keep one.")
-                return _Header(delimiter, number, words, [words.index(word) for word in used])
-    first = next((f" It starts with {line.strip()!r:.120}." for line in top if line.strip()), "")
-    raise InputError(
-        f"{file} has no header row with the columns left, right and winner, or model_a, model_b "
-        f"and winner.{first or ' It is empty.'}"
-    )
-
-
-def _count(file: Path, data: bytes, encoding: str) -> _Tally:
-    header = _find_header(file, list(islice(_lines(data, encoding), _MAX_TITLE_ROWS)))
-    rows = csv.reader(
-        islice(_lines(data, encoding), header.line, None),
-        delimiter=header.delimiter,
-        skipinitialspace=True,
-        strict=True,  # or an unclosed quote would swallow the rest of the file
-    )
-    pick, width = itemgetter(*header.columns[:3]), len(header.words)
-    weighted = header.columns[3:]
+def _count(file: Path, warn: Callable[[str], None]) -> _Tally:
     # Millions of rows have few distinct spellings, so each is interpreted once.
-    meanings: dict[tuple[str, str, str], tuple[str, str, Winner]] = {}
+    meanings: dict[tuple[str, ...], _Vote] = {}
     tally: _Tally = defaultdict(float)
     names: set[str] = set()
-    line = header.line + 1
-    try:
-        for row in rows:
-            if len(row) != width:
-                row = _fitted(row, width)
-            cells = pick(row)
-            if not (vote := meanings.get(cells)) and (vote := _vote(row, header)):
-                meanings[cells] = vote
+    for line, cells in read_table(file, "votes", _LAYOUTS, warn, optional=["vote_weight"]):
+        try:
+            if not (vote := meanings.get(cells[:3])):
+                vote = meanings[cells[:3]] = _vote(*map(_tidy, cells[:3]))
                 names.update(vote[:2])
                 if len(names) > _MAX_SPELLINGS:
                     raise InputError(f"by here it {_TOO_MANY}")
-            if vote:
-                tally[vote] += _weight(row[weighted[0]]) if weighted else 1
-            line = header.line + rows.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{file}, line {line}: its quotes do not pair up ({error}).") from None
-    except InputError as error:
-        raise InputError(f"{file}, line {line}: {error}") from None
+            tally[vote] += _weight(cells[3])
+        except InputError as error:
+            raise InputError(f"{file}, line {line}: {error}") from None
     return tally
 
 
@@ -166,23 +75,11 @@ def _weight(cell: str) -> float:
     raise InputError(f"the vote_weight is {cell!r:.80}. It should be above 0, and at most 1.")
 
 
-def _fitted(row: list[str], width: int) -> list[str]:
-    if "".join(row[width:]).strip():
-        raise InputError(
-            f"it has {len(row)} cells, and the header {width}. Quote any that holds the separator."
-        )
-    return (row + [""] * width)[:width]
-
-
-def _vote(row: list[str], header: _Header) -> tuple[str, str, Winner] | None:
-    """None for a blank row, a code fence, and the header again, as in files that were joined."""
-    left, right, label = (_tidy(row[column]) for column in header.columns[:3])
-    if left and right and (winner := _WINNERS.get(_word(label))):
-        return left, right, winner
-    if "".join(row).strip() in ("", "```") or [_word(cell) for cell in row] == header.words:
-        return None
+def _vote(left: str, right: str, label: str) -> _Vote:
     if not (left and right):
         raise InputError(f"the {'right' if left else 'left'} model's name is missing.")
+    if winner := _WINNERS.get(plain_word(label)):
+        return left, right, winner
     raise InputError(
         f"the winner is {label!r:.80}. It should be left, right or tie, or model_a, model_b or "
         "tie (bothbad)."

@@ -7,6 +7,7 @@ not 90.
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -29,7 +30,6 @@ MAX_CHARACTERS = 20_000_000
 Syntax = Literal["JSON", "YAML"]
 
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep"
-_JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|[][{}]')
 _YAML_TAG = "tag:yaml.org,2002:"
 
 
@@ -56,6 +56,10 @@ class _Problem(Exception):
         self.line = line
 
 
+class _TooLarge(_Problem):
+    pass
+
+
 def _line_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
 
@@ -63,16 +67,40 @@ def _line_at(text: str, offset: int) -> int:
 def _parse_json(text: str) -> object:
     if not text.strip():
         return None
+    problems: list[str] = []
+
+    def mapping(pairs: list[tuple[str, object]]) -> dict[str, object]:
+        seen: set[str] = set()
+        problems.extend(filter(None, (_note_key(key, seen) for key, _ in pairs)))
+        return dict(pairs)
+
     try:
-        document = json.loads(text, strict=False)  # a line break typed inside a string is meant
+        # Not strict, since a line break typed inside a string is meant.
+        document = json.loads(text, strict=False, object_pairs_hook=mapping)
+        json.dumps(document, ensure_ascii=False).encode()
+    except UnicodeEncodeError as error:
+        raise _Problem(f"{error.object[error.start]!a} is half of a character") from None
     except json.JSONDecodeError as error:
         raise _Problem(_explain_json(error), error.lineno) from None
     except RecursionError:
         raise _Problem(_TOO_DEEP) from None
     except ValueError:
         raise _Problem("a number is too long") from None
-    _check_json(text)
+    if _is_deeper(document, MAX_DEPTH):
+        problems.append(_TOO_DEEP)
+    if problems:
+        # `json` does not say where. Nearly all JSON is YAML too, whose parser does.
+        with suppress(yaml.YAMLError, UnicodeEncodeError, _TooLarge):
+            _check_yaml(text)
+        raise _Problem(problems[0])
     return document
+
+
+def _is_deeper(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    children = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(child, levels - 1) for child in children)
 
 
 def _explain_json(error: json.JSONDecodeError) -> str:
@@ -85,26 +113,6 @@ def _explain_json(error: json.JSONDecodeError) -> str:
         return "JSON has no comments; a .yaml file may"
     message = error.msg.removesuffix(" at")
     return f"{message[0].lower()}{message[1:]} at column {error.colno}"
-
-
-def _check_json(text: str) -> None:
-    """What `json` lets through, found in the text so that the line is known."""
-    keys: list[set[str]] = []
-    for token in _JSON_TOKEN.finditer(text):
-        problem = None
-        if token[1]:
-            value = json.loads(token[1], strict=False)
-            if re.search(r"[\ud800-\udfff]", value):
-                problem = r"a \u escape is half of a character"
-            elif token[2]:
-                problem = _note_key(value, keys[-1])
-        elif token[0] in "[{":
-            keys.append(set())
-            problem = _TOO_DEEP if len(keys) > MAX_DEPTH else None
-        else:
-            keys.pop()
-        if problem:
-            raise _Problem(problem, _line_at(text, token.start()))
 
 
 def _note_key(key: str, seen: set[str]) -> str | None:
@@ -195,7 +203,7 @@ def _check_yaml(text: str) -> None:
                 raise _Problem(_TOO_DEEP, line)
             if whole.values > MAX_VALUES or whole.characters > MAX_CHARACTERS:
                 limits = f"{MAX_VALUES:,} values or {MAX_CHARACTERS:,} characters"
-                raise _Problem(f"with its aliases it comes to more than {limits}", line)
+                raise _TooLarge(f"with its aliases it comes to more than {limits}", line)
             if isinstance(event, yaml.CollectionStartEvent):
                 parents.append(done)
                 continue

@@ -8,9 +8,9 @@ from typing import Any
 
 from audition.errors import InputError
 from audition.inputs.documents import parse_document
+from audition.inputs.text import open_text, without_code_fence
 from audition.personas.macros import expand
 from audition.personas.persona import MAX_PERSONA_TEXT
-from audition.personas.png import find_text
 
 # A card may carry pictures and a lorebook, so it is far larger than the files that people type.
 MAX_CARD_BYTES = 20_000_000
@@ -40,6 +40,8 @@ def read_card(file: Path, name: str | None = None) -> dict[str, str]:
     try:
         with file.open("rb") as stream:
             if file.suffix.lower() == ".png":
+                from audition.personas.png import find_text  # Pillow is slow to import
+
                 data = _unwrapped(find_text(stream, ("ccv3", "chara"), MAX_CARD_BYTES))
             else:
                 data = stream.read(MAX_CARD_BYTES + 1)
@@ -72,12 +74,13 @@ def _parsed(data: bytes) -> object:
     if sum(map(data.count, (b",", b"[", b"{"))) > MAX_CARD_VALUES:
         raise InputError(f"it has over {MAX_CARD_VALUES:,} commas and brackets.")
     # Laxer than `documents`: programs write these, and nobody can mend one inside a picture.
+    text = without_code_fence(open_text(data, "it", errors="surrogatepass").read())
+    if not text.strip():
+        raise InputError("it is empty.")
     try:
-        return json.loads(data, strict=False, parse_int=str, parse_float=str)
-    except UnicodeDecodeError as error:
-        raise InputError(f"it is not UTF-8 (byte {error.start}). Save it as UTF-8.") from None
-    except json.JSONDecodeError as error:
-        return parse_document(error.doc, "it", "JSON")  # which says what to mend
+        return json.loads(text, strict=False, parse_int=str, parse_float=str)
+    except json.JSONDecodeError:
+        return parse_document(text, "it", "JSON")  # which says what to mend
     except RecursionError:
         raise InputError("it is nested too deeply.") from None
 
