@@ -9,6 +9,7 @@ import pytest
 from audition.registry import submissions
 from audition.registry.database import Database
 from audition.schemas.spec import Spec
+from audition.system.version import VERSION
 from tests.support.driver import QUICK
 from tests.support.kubectl import get, kubectl, ours
 from tests.support.models import save_chat_model
@@ -27,7 +28,7 @@ def long(number):
     )
 
 
-def test_doctor_finds_what_setup_then_mends(installation):
+def test_doctor_finds_what_setup_then_mends(installation, pod_hub):
     broken = {name: f for name, f in installation.before_setup.items() if not f["ok"]}
     assert broken.keys() == {
         "database",
@@ -36,6 +37,7 @@ def test_doctor_finds_what_setup_then_mends(installation):
         "cluster",
         "permissions",
         "CRD",
+        "image",
         "buckets",
     }
     assert "audition_submission is paused" in broken["DAGs"]["detail"]
@@ -43,6 +45,7 @@ def test_doctor_finds_what_setup_then_mends(installation):
 
     assert installation.run("setup").stderr.strip() == "The registry is up to date"
     assert installation.rest.call("GET", "/connections/audition_s3")["login"]
+    installation.use(pod_hub)  # which names the image
     assert [finding for finding in installation.doctor().values() if not finding["ok"]] == []
 
 
@@ -53,6 +56,20 @@ def test_doctor_names_a_missing_permission(installation, namespace):
         assert "may not get pods/log" in installation.doctor()["permissions"]["detail"]
     finally:
         kubectl("apply", "-f", namespace.overlay / "deploy/rbac.yaml")
+
+
+def test_doctor_reads_the_versions_and_names_an_image_that_cannot_be_pulled(installation, pod_hub):
+    installation.use(pod_hub)
+    findings = installation.doctor()
+    for check in ("DAG files", "library", "image"):
+        assert findings[check]["ok"]
+        assert findings[check]["detail"].endswith(VERSION)
+
+    installation.use(pod_hub, image="Not An Image")
+    try:
+        assert "cannot be pulled" in installation.doctor()["image"]["detail"]
+    finally:
+        installation.use(pod_hub)
 
 
 def test_airflows_image_has_no_torch(installation):

@@ -12,6 +12,7 @@ from audition.pipeline.stages import STAGES
 from audition.schemas.flow import DAG_IDS, Flow
 from audition.schemas.spec import GenerationParams, Spec
 from audition.stack.project import airflow_settings
+from audition.system.version import VERSION
 
 _DESCRIBE = """
 import json, runpy, sys
@@ -20,6 +21,7 @@ print(json.dumps({
     "modules": sorted(sys.modules),
     "dags": {dag.dag_id: {
         "doc": dag.doc_md,
+        "tags": sorted(dag.tags),
         "every": getattr(dag.timetable, "delta", None) and dag.timetable.delta.total_seconds(),
         "piles_up": dag.catchup or dag.max_active_runs > 1,
         "params": {name: dag.params.get_param(name).dump() for name in dag.params},
@@ -124,3 +126,8 @@ def test_the_forms_defaults_are_the_specs(parsed, driver):
     record = driver.record(run.submission_id)
     assert record.generation_params == GenerationParams()
     assert record.formatter == Spec(model_repo="a/b").formatter
+
+
+def test_every_dag_is_tagged_with_the_version_that_doctor_asks_for(parsed):
+    for dag in parsed["dags"].values():
+        assert f"audition-{VERSION}" in dag["tags"]

@@ -56,6 +56,9 @@ class Kube:
         text = data.decode(errors="replace")
         return "" if text.startswith("unable to retrieve container logs") else text
 
+    def create_pod(self, definition: Object) -> None:
+        self._core("create_namespaced_pod", body=definition, field_validation="Strict")
+
     def create_secret(self, name: str, labels: Mapping[str, str], data: Mapping[str, str]) -> None:
         body = {"metadata": {"name": name, "labels": dict(labels)}, "stringData": dict(data)}
         self._core("create_namespaced_secret", body=body)

@@ -15,9 +15,13 @@ from audition.schemas.flow import DAG_IDS
 from audition.schemas.record import ModelFacts
 from audition.serving.config import PredictorConfig
 from audition.settings import Settings
-from audition.stack.project import airflow_settings
+from audition.stack.airflow_connections import export_connection
+from audition.stack.airflow_versions import check_dag_files, check_library, check_plugins
+from audition.stack.image_version import check_image
+from audition.stack.project import airflow_settings, project_folder
 from audition.stack.rest import AirflowApi
 from audition.stack.setup import airflow_for
+from audition.system.version import VERSION
 
 # By resource and API group. deploy/rbac.yaml grants exactly these.
 PERMISSIONS = {
@@ -47,6 +51,27 @@ def examine(settings: Settings) -> Iterator[CheckResult]:
         ("login", doctor.login, "Check airflow.url, airflow.username and airflow.password.", None),
         ("pools", doctor.pools, _SETUP, "login"),
         ("DAGs", doctor.dags, f"Put Audition's dags/ in Airflow's DAG folder. {_SETUP}", "login"),
+        (
+            "DAG files",
+            doctor.dag_files,
+            f"Install Audition {VERSION} on Airflow's DAG processor, copy {project_folder()}/dags "
+            "over the files in its DAG folder, and wait for them to be parsed.",
+            "login",
+        ),
+        (
+            "plugins",
+            doctor.plugins,
+            f"Install Audition {VERSION} on Airflow's API server and scheduler, replace their "
+            f"audition_*.py plugins with those in {project_folder()}/plugins, and restart them.",
+            "login",
+        ),
+        (
+            "library",
+            doctor.library,
+            "Install one version of Audition here and on every part of Airflow, with its DAG "
+            "files, and restart Airflow.",
+            "login",
+        ),
         ("scheduler", lambda: doctor.alive("scheduler"), "Start `airflow scheduler`.", "login"),
         ("triggerer", lambda: doctor.alive("triggerer"), "Start `airflow triggerer`.", "login"),
         (
@@ -65,6 +90,13 @@ def examine(settings: Settings) -> Iterator[CheckResult]:
             "CRD",
             doctor.crd,
             "Install KServe 0.20 or newer, and create the namespace.",
+            "permissions",
+        ),
+        (
+            "image",
+            doctor.image,
+            f"Build the Dockerfile's `models` target from Audition {VERSION}, push it under a new "
+            "tag that the nodes can pull, and name it in cluster.image.",
             "permissions",
         ),
         (
@@ -98,9 +130,8 @@ class _Doctor:
     @cached_property
     def _kube(self) -> Kube:
         from audition.workflows.connections import kube_for
-        from audition.workflows.outside import expose_connection
 
-        expose_connection(self._settings.cluster.kubernetes_conn_id)
+        export_connection(self._settings.cluster.kubernetes_conn_id)
         return kube_for(self._settings.cluster)
 
     def database(self) -> str:
@@ -133,6 +164,15 @@ class _Doctor:
             raise PlatformError(", ".join(problems))
         return "parsed and not paused"
 
+    def dag_files(self) -> str:
+        return check_dag_files(self._api)
+
+    def plugins(self) -> str:
+        return check_plugins(self._api)
+
+    def library(self) -> str:
+        return check_library(self._api)
+
     def alive(self, component: str) -> str:
         health = self._api.get("monitor", "health") or {}
         if health.get(component, {}).get("status") != "healthy":
@@ -159,12 +199,16 @@ class _Doctor:
         self._kube.create_service(render_service(self._settings.cluster, service), dry_run=True)
         return "accepts our InferenceService"
 
+    def image(self) -> str:
+        cluster = self._settings.cluster
+        print(f"Asking a pod of {cluster.image} for its version. Its node may have to pull it.")
+        return check_image(self._kube, cluster, self._settings.deadlines.ready_seconds)
+
     def buckets(self) -> str:
         from audition.workflows.connections import s3_client
-        from audition.workflows.outside import expose_connection
 
         cluster = self._settings.cluster
-        expose_connection(cluster.s3_conn_id)
+        export_connection(cluster.s3_conn_id)
         stores = cluster_stores(cluster, lambda: s3_client(cluster)).values()
         prefix = f"doctor-{secrets.token_hex(4)}/"
         for store in stores:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import requests
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
@@ -26,9 +26,9 @@ class AirflowApi:
         self._session = requests.Session()
         self._session.trust_env = not is_loopback(url)
 
-    def get(self, *path: str) -> dict[str, Any] | None:
+    def get(self, *path: str, **query: object) -> dict[str, Any] | None:
         """None where there is no such thing."""
-        response = self._call("GET", path, also=404)
+        response = self._call("GET", path, also=404, query=urlencode(query))
         return dict(response.json()) if response.ok else None
 
     def create(self, *path: str, body: Mapping[str, Any]) -> bool:
@@ -53,9 +53,15 @@ class AirflowApi:
         reraise=True,
     )
     def _call(
-        self, method: str, path: tuple[str, ...], body: object = None, also: int = 200
+        self,
+        method: str,
+        path: tuple[str, ...],
+        body: object = None,
+        also: int = 200,
+        query: str = "",
     ) -> requests.Response:
         route = "/api/v2/" + "/".join(quote(part, safe="") for part in path)
+        route += f"?{query}" if query else ""
         if "Authorization" not in self._session.headers:
             self._sign_in()
         response = self._send(method, route, body)

@@ -14,11 +14,12 @@ from audition.schemas.flow import RETRIES, RETRY_SECONDS, Flow
 from audition.schemas.status import Status
 from audition.settings import InvalidSettings
 from audition.settings.pipeline import LONGEST_JOB_SECONDS
+from audition.system.version import VERSION, VERSION_TAG_PREFIX
 from audition.workflows.trigger import SettingsTrigger, StageTrigger
 
 DAG_DEFAULTS: dict[str, Any] = {
     "schedule": None,
-    "tags": ["audition"],
+    "tags": ["audition", VERSION_TAG_PREFIX + VERSION],
     # The capacity budget is the limit that matters. A run held back here would have no place
     # in the queue to show.
     "max_active_runs": 1000,
