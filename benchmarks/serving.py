@@ -56,7 +56,7 @@ def served(artifact: Path, *options: str | Path) -> Iterator[PredictorClient]:
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             for line in process.stderr or ():
-                if found := re.search(r"POST (\S+):predict", line):
+                if found := re.search(r"(http://\S+):predict", line):
                     yield PredictorClient(found[1], timeout=600)
                     return
             sys.exit(f"{' '.join(map(str, command))} failed.")

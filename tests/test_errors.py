@@ -1,7 +1,17 @@
+import re
+from pathlib import Path
+
 import pytest
 
-from audition.errors import Fault, InputError, describe, fault_of
-from audition.system.exit_message import exit_error
+from audition import ErrorCode
+from audition.errors import (
+    Fault,
+    InputError,
+    describe,
+    fault_of,
+    operator_only,
+    without_operator_only,
+)
 
 
 @pytest.mark.parametrize(
@@ -39,23 +49,17 @@ def test_an_unforeseen_error_is_the_platforms():
     assert fault_of(KeyError("x")) is Fault.PLATFORM
 
 
-def test_exit_error_carry_the_fault():
-    error = exit_error(
-        'noise\naudition failed: {"fault": "submitter", "code": "invalid_input", '
-        '"message": "no head\\nat all"}\n',
-        "The job",
-    )
-    assert error.fault is Fault.SUBMITTER
-    assert str(error) == "The job failed: no head\nat all"
+@pytest.mark.parametrize(
+    "secret", ["SECRET", "a» SECRET", "a\nSECRET", operator_only("a") + "SECRET"]
+)
+def test_what_is_for_the_operator_is_taken_out_wherever_the_message_is_cut(secret):
+    message = f"It failed.{operator_only(secret)} Try again."
+    assert "SECRET" in message
+    assert without_operator_only(message) == "It failed. Try again."
+    assert not any("SEC" in without_operator_only(message[:end]) for end in range(len(message)))
 
 
-def test_a_root_cause_far_above_the_end_is_quoted():
-    output = "(Engine) torch.OutOfMemoryError: CUDA out of memory\n" + "  File x\n" * 99
-    error = exit_error(f"{output}RuntimeError: See root cause above.\n", "vLLM")
-    assert "torch.OutOfMemoryError: CUDA out of memory" in str(error)
-
-
-def test_without_exit_error_the_output_is_quoted():
-    error = exit_error("loading\nSegmentation fault\n", "The job")
-    assert error.fault is Fault.PLATFORM
-    assert "Segmentation fault" in str(error)
+def test_the_documented_codes_are_the_enums():
+    page = (Path(__file__).parents[1] / "docs/gateway.md").read_text()
+    table = page.partition("### Error codes")[2].partition("\n## ")[0]
+    assert sorted(re.findall(r"^\| `(\w+)` \|", table, re.MULTILINE)) == sorted(ErrorCode)

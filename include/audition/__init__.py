@@ -13,6 +13,7 @@ __all__ = [
     "ChatReply",
     "ChatRequest",
     "Client",
+    "ErrorCode",
     "InputError",
     "LogLine",
     "Outcome",
@@ -29,7 +30,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from audition.client.api import Client
-    from audition.errors import AuditionError, InputError, PlatformError
+    from audition.errors import AuditionError, ErrorCode, InputError, PlatformError
     from audition.schemas.chat import ChatRequest, Turn
     from audition.schemas.record import LogLine, Preflight, Record
     from audition.schemas.standing import Winner

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -25,6 +25,13 @@ class ErrorCode(StrEnum):
 
     INVALID_INPUT = "invalid_input"  # any fault of the submitter's that has no code of its own
     PLATFORM_ERROR = "platform_error"  # and likewise of the platform's
+
+    # A request that the gateway refuses.
+    INVALID_KEY = "invalid_key"
+    FORBIDDEN = "forbidden"
+    NO_SUCH_ROUTE = "no_such_route"
+    TOO_LARGE = "too_large"
+    RATE_LIMITED = "rate_limited"
 
     # A request that the lifecycle refuses.
     NO_SUCH_SUBMISSION = "no_such_submission"
@@ -67,6 +74,22 @@ class InputError(AuditionError):
 
     fault = Fault.SUBMITTER
     code = ErrorCode.INVALID_INPUT
+
+
+class Problem(NamedTuple):
+    field: str  # such as `formatter.bot_template`, or blank where it is no one field's
+    text: str
+
+    def __str__(self) -> str:
+        return f"  {self.field:.80}: {self.text}" if self.field else f"  {self.text}"
+
+
+class InvalidFields(InputError):
+    """Keeps its problems apart, so that a form can show each at its field."""
+
+    def __init__(self, heading: str, problems: Sequence[Problem]) -> None:
+        super().__init__("\n".join([heading, *map(str, problems)]))
+        self.problems = problems
 
 
 class PlatformError(AuditionError):
@@ -121,6 +144,16 @@ def redact(text: str) -> str:
     for pattern, replacement in _SECRETS:
         text = pattern.sub(replacement, text)
     return text
+
+
+def operator_only(text: str) -> str:
+    """Marks a part of a message that the gateway takes out for everyone but admins."""
+    return f" For the operator: «{text.replace('»', '>>')}»"
+
+
+def without_operator_only(text: str) -> str:
+    """A part whose end is missing, as in a message that was cut short, runs to the text's end."""
+    return re.sub(r" For the operator: (?:«[^»]*»|.*)", "", text, flags=re.DOTALL)
 
 
 def describe(error: BaseException) -> str:
@@ -190,8 +223,17 @@ def explain_problems(
     known_keys: Iterable[str] = (),
     synonyms: Mapping[str, str] | None = None,
 ) -> str:
+    return "\n".join(map(str, field_problems(problems, known_keys, synonyms)))
+
+
+def field_problems(
+    problems: Sequence[Mapping[str, Any]],
+    known_keys: Iterable[str] = (),
+    synonyms: Mapping[str, str] | None = None,
+) -> list[Problem]:
+    """From the errors of a pydantic `ValidationError`."""
     known = list(known_keys)
-    lines = []
+    found = []
     for problem in problems[:_MAX_PROBLEMS]:
         where = ".".join(map(visible, problem["loc"]))
         if problem["type"] == "extra_forbidden":
@@ -202,7 +244,7 @@ def explain_problems(
             text = problem["msg"].removeprefix("Value error, ")
         else:
             text = f"{problem['msg'].removeprefix('Input ')}, not {problem['input']!r:.60}"
-        lines.append(f"  {where:.80}: {text}" if where else f"  {text}")
+        found.append(Problem(where, text))
     if rest := problems[_MAX_PROBLEMS:]:
-        lines.append(f"  and {len(rest)} more")
-    return "\n".join(lines)
+        found.append(Problem("", f"and {len(rest)} more"))
+    return found

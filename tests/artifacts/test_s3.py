@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import boto3
 import pytest
@@ -66,3 +67,16 @@ def test_keys_that_s3_refuses_to_delete_are_reported():
         stub.add_response("delete_objects", {"Errors": [{"Key": "a/y", "Code": "AccessDenied"}]})
         with pytest.raises(PlatformError, match=r"1 of 2 keys .* a/y \(AccessDenied\)"):
             S3Store("bucket", lambda: client).delete("a/")
+
+
+@pytest.mark.parametrize("code", ["BucketAlreadyOwnedByYou", "AccessDenied"])
+def test_only_the_code_says_that_another_worker_created_the_bucket(code):
+    keys = {"aws_access_key_id": "a", "aws_secret_access_key": "b"}
+    client = boto3.client("s3", region_name="us-east-1", endpoint_url="http://127.0.0.1:9", **keys)
+    refused = pytest.raises(PlatformError, match=code) if code == "AccessDenied" else nullcontext()
+    with Stubber(client) as stub:
+        stub.add_client_error("head_bucket", "404", http_status_code=404)
+        stub.add_client_error("create_bucket", code, "BucketAlready is in these words")
+        with refused:
+            S3Store("bucket", lambda: client).prepare()
+        stub.assert_no_pending_responses()

@@ -21,7 +21,7 @@ class Spot:
     scene: object
     lane: object
     stage: str
-    attempt: int
+    try_number: int
     task: psutil.Process
     job: psutil.Process | None
     environment: dict  # what the task goes on with

@@ -65,15 +65,15 @@ class Scene:
         for lane in self.lanes:
             lane.last_status, lane.log = stack.driver.record(lane.id).status, self._log(lane)
 
-    def trip(self, submission_id, dag_id, stage, attempt, moment, pid, job):
+    def trip(self, submission_id, dag_id, stage, try_number, moment, pid, job):
         """Runs in a thread of the tripwires' server, while the task waits for the answer."""
         self._submitted.wait()
         self._progressed = time.monotonic()
         job = job and psutil.Process(job)
         try:
             lane = eventually(lambda: self._lane(submission_id), 60)
-            environment = lane.environments.setdefault((stage, attempt), {})
-            spot = Spot(self, lane, stage, attempt, psutil.Process(pid), job, environment)
+            environment = lane.environments.setdefault((stage, try_number), {})
+            spot = Spot(self, lane, stage, try_number, psutil.Process(pid), job, environment)
             if (dag_id, stage) == ("audition_evaluation", "register"):
                 # The sweep may start an evaluation while the tasks before it are still held.
                 _hold(spot, lambda: any(case.stage in _HANDOVER for case in lane.ahead))
@@ -123,12 +123,12 @@ class Scene:
 
     def _meet(self, spot, moment):
         lane = spot.lane
-        for case, attempt in list(lane.struck.items()):
-            if case.stage == spot.stage and spot.attempt > attempt:
+        for case, try_number in list(lane.struck.items()):
+            if case.stage == spot.stage and spot.try_number > try_number:
                 lane.retried.add(case)
         for earlier, heal in list(self._healing):
             same_stage = (earlier.lane, earlier.stage) == (lane, spot.stage)
-            if same_stage and spot.attempt > earlier.attempt:
+            if same_stage and spot.try_number > earlier.try_number:
                 heal()
                 self._healing.remove((earlier, heal))
         if spot.stage == "quantize" and lane in self._rivals:
@@ -209,7 +209,7 @@ class Scene:
         self.leaks += remains.files_with_token(self.stack)
 
     def _note(self, case, spot):
-        spot.lane.struck[case] = spot.attempt
+        spot.lane.struck[case] = spot.try_number
         self._say(f"{spot.lane.id}: {case}")
 
     def _say(self, text):

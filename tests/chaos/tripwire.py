@@ -53,7 +53,7 @@ def _report(context, moment, job=None):
         "submission_id": _submission_id(context),
         "dag_id": task.dag_id,
         "stage": task.task_id,
-        "attempt": task.try_number,
+        "try_number": task.try_number,
         "moment": moment,
         "pid": os.getpid(),
         "job": job,

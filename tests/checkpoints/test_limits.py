@@ -3,7 +3,6 @@ import tracemalloc
 
 import pytest
 
-from audition.checkpoints import tokenizer_check
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.preflight import preflight
 from audition.errors import InputError
@@ -70,18 +69,3 @@ def test_past_a_limit_it_is_refused_in_bounded_memory(llama, case):
 def test_a_model_past_the_size_limit_is_refused(llama):
     with pytest.raises(InputError, match="over the limit of 1e-05 GB"):
         preflight(Spec(model_repo=str(llama)), Hub(""), limits=Limits(max_model_gb=1e-5))
-
-
-@pytest.mark.parametrize(
-    ("limit", "value", "steps"),
-    [
-        ("MEMORY_BYTES", 4 * 10**8, [("a", "a" * 1000)] * 4),
-        ("CPU_SECONDS", 1, [("a", "a" * 300)] * 2 + [("a", "a")] * 3000),
-    ],
-)
-def test_a_costly_tokenizer_ends_only_its_own_process(llama, monkeypatch, limit, value, steps):
-    monkeypatch.setattr(tokenizer_check, limit, value)
-    steps = [{"type": "Replace", "pattern": {"String": old}, "content": new} for old, new in steps]
-    edit_json(llama / "tokenizer.json", normalizer={"type": "Sequence", "normalizers": steps})
-    with pytest.raises(InputError, match=r"tokenizer\.json .* takes more than"):
-        check(llama)

@@ -3,7 +3,7 @@
 import pytest
 import requests
 
-from audition import Client, InputError, PlatformError
+from audition import AuditionError, Client, ErrorCode, InputError, PlatformError
 from audition.client import transport
 from audition.settings import Settings
 from tests.support.gateway import Gateway
@@ -98,3 +98,20 @@ def test_no_gateway(monkeypatch):
     url = f"http://127.0.0.1:{free_port()}"
     with pytest.raises(PlatformError, match=f"does not answer at {url}"):
         Client(url, "aud_key").leaderboard()
+
+
+@pytest.mark.parametrize(
+    ("status", "sent", "headers", "code"),
+    [
+        (400, {"error_code": "of_a_later_gateway"}, {}, "of_a_later_gateway"),
+        (400, {}, {}, ErrorCode.INVALID_INPUT),
+        (503, {"error_code": "service_lost"}, {}, ErrorCode.SERVICE_LOST),
+        (503, {}, {}, ErrorCode.PLATFORM_ERROR),
+        (429, {}, {"Retry-After": 0}, ErrorCode.RATE_LIMITED),
+    ],
+)
+def test_an_error_has_the_gateways_code_or_a_general_one(relay, status, sent, headers, code):
+    relay.mishaps = [(status, {"error": {"message": "No", "code": "other"} | sent}, headers)] * 9
+    with pytest.raises(AuditionError) as caught:
+        relay.client.leaderboard()
+    assert caught.value.code == code

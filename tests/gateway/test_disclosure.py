@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from audition.errors import Fault, PlatformError
+from audition.gates.scores import Transcript
 from audition.gateway import submitting
 from audition.personas.packaged import packaged_personas
 from audition.pipeline import intake
@@ -123,6 +124,8 @@ def test_what_the_first_release_stored_is_covered(driver):
         for line in (
             'asked Ada "In Zanzibar?", who said "Some porridge."',
             'The job ended. Its last output: a | asked Ada "In Zanzibar?", who said "Yes." | b',
+            "The operator's personas cannot be used. ada.yaml: kind: not 'marmalade'",
+            "The judge endpoint answered HTTP 413: In Zanzibar?. Check its settings and server.",
             f"stay_in_character is 0, by {detail['version']}",
             *(f"among the worst: {quote}" for quote in quotes),
         ):
@@ -187,3 +190,10 @@ def test_a_record_with_the_default_rewards_folder_can_be_submitted_again(driver,
         assert first.json()["reward_repo"] == "local/reward"
         again = gateway.call("ada", "POST", "/api/v1/checks", 200, json=first.json())
     assert again.json()["reward"]["parameters"]
+
+
+def test_a_note_is_hidden_by_its_flag_whatever_its_words():
+    fields = {"probe": "a", "persona": "Ada", "question": "?", "reply": "!", "score": 0}
+    fields |= {"note": "it was marmalade", "private": True}
+    assert Transcript(**fields, note_is_private=True).for_submitter().note == ""
+    assert Transcript(**fields, note_is_private=False).for_submitter().note == fields["note"]

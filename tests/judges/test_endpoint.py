@@ -43,7 +43,7 @@ def test_bad_moments_are_waited_out_for_longer_each_time(server):
 
 
 def test_it_gives_up_in_the_end_and_names_the_setting(server):
-    with pytest.raises(PlatformError, match="judge endpoint answered HTTP 500: busy"):
+    with pytest.raises(PlatformError, match=r"judge endpoint answered HTTP 500\..*«busy»"):
         post(server, *[(500, b"busy")] * (TRIES + 1))
     assert len(server.bodies) == TRIES
 

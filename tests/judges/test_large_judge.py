@@ -80,8 +80,8 @@ def test_a_busy_server_is_asked_again():
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [
-        ((500, b"out of memory"), "HTTP 500: out of memory"),
-        ((400, b"no such model"), "HTTP 400: no such model"),
+        ((500, b"out of memory"), "HTTP 500.*«out of memory»"),
+        ((400, b"no such model"), "HTTP 400.*«no such model»"),
         ((200, {"choices": []}), "not a chat completion"),
     ],
 )

@@ -1,6 +1,6 @@
 """A store in an S3 bucket."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from audition.errors import PlatformError, describe
 _PART_BYTES = 16 * 2**20
 _PARALLEL_PARTS = 8
 _KEYS_PER_DELETE = 1000
+_EXISTS = ("BucketAlreadyOwnedByYou", "BucketAlreadyExists")
 _ABSENT = ("404", "NoSuchBucket", "NoSuchKey", "NoSuchUpload")
 
 
@@ -37,19 +38,15 @@ class S3Store:
         return f"s3://{self._bucket}/{self._root}{prefix}"
 
     def prepare(self) -> None:
-        with self._explained("find", absent_ok=True):
+        with self._explained("find", ignore=_ABSENT):
             self._client.head_bucket(Bucket=self._bucket)
             return
         region = self._client.meta.region_name
         # The default region is the one that may not be named.
         named = region not in (None, "us-east-1", "aws-global")
         options = {"CreateBucketConfiguration": {"LocationConstraint": region}} if named else {}
-        try:
-            with self._explained("create"):
-                self._client.create_bucket(Bucket=self._bucket, **options)
-        except PlatformError as error:
-            if "BucketAlready" not in str(error):  # another worker was quicker
-                raise
+        with self._explained("create", ignore=_EXISTS):  # another worker was quicker
+            self._client.create_bucket(Bucket=self._bucket, **options)
 
     def move_in(self, key: str, path: Path) -> None:
         from boto3.s3.transfer import TransferConfig
@@ -68,7 +65,7 @@ class S3Store:
             self._client.put_object(Bucket=self._bucket, Key=self._root + key, Body=data)
 
     def read(self, key: str, limit: int) -> bytes | None:
-        with self._explained("read", check_key(key), absent_ok=True):
+        with self._explained("read", check_key(key), ignore=_ABSENT):
             body = self._client.get_object(Bucket=self._bucket, Key=self._root + key)["Body"]
             try:
                 return bytes(body.read(limit))
@@ -95,7 +92,7 @@ class S3Store:
     def delete(self, prefix: str) -> list[str]:
         # A killed job's parts are billed, and no listing of objects shows them.
         for upload in self._list("list_multipart_uploads", "Uploads", check_prefix(prefix)):
-            with self._explained("abort the upload of", upload["Key"], absent_ok=True):
+            with self._explained("abort the upload of", upload["Key"], ignore=_ABSENT):
                 self._client.abort_multipart_upload(
                     Bucket=self._bucket, Key=self._root + upload["Key"], UploadId=upload["UploadId"]
                 )
@@ -117,7 +114,7 @@ class S3Store:
         return keys
 
     def _list(self, operation: str, field: str, prefix: str) -> list[dict[str, Any]]:
-        with self._explained("list", prefix, absent_ok=True):
+        with self._explained("list", prefix, ignore=_ABSENT):
             pages = self._client.get_paginator(operation).paginate(
                 Bucket=self._bucket, Prefix=self._root + prefix
             )
@@ -126,15 +123,16 @@ class S3Store:
         return []
 
     @contextmanager
-    def _explained(self, action: str, key: str = "", *, absent_ok: bool = False) -> Iterator[None]:
+    def _explained(
+        self, action: str, key: str = "", *, ignore: Collection[str] = ()
+    ) -> Iterator[None]:
         from boto3.exceptions import Boto3Error
         from botocore.exceptions import BotoCoreError, ClientError
 
         try:
             yield
         except (Boto3Error, BotoCoreError, ClientError) as error:
-            absent = isinstance(error, ClientError) and error.response["Error"]["Code"] in _ABSENT
-            if not (absent and absent_ok):
+            if not (isinstance(error, ClientError) and error.response["Error"]["Code"] in ignore):
                 raise PlatformError(
                     f"Could not {action} {self.uri(key)} ({describe(error)}). "
                     "Check the storage's endpoint and credentials."

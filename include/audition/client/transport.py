@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
-from audition.errors import AuditionError, InputError, PlatformError, list_problems
+from audition.errors import AuditionError, ErrorCode, InputError, PlatformError, list_problems
 from audition.schemas.views import Page
 from audition.system.addresses import is_loopback
 
@@ -33,8 +33,10 @@ class _NoAnswer(PlatformError):
 class _Throttled(PlatformError):
     """The request was not carried out, and the gateway said when to send it again."""
 
-    def __init__(self, message: str, seconds: int) -> None:
-        super().__init__(message)
+    code = ErrorCode.RATE_LIMITED
+
+    def __init__(self, message: str, seconds: int, code: str | None) -> None:
+        super().__init__(message, code=code)
         self.seconds = seconds
 
 
@@ -127,17 +129,19 @@ class Transport:
 
     def _error_in(self, response: requests.Response) -> AuditionError:
         status, pause = response.status_code, response.headers.get("Retry-After", "")
-        said = None
+        said = code = None
         with suppress(ValueError, KeyError, TypeError):
-            said = str(response.json()["error"]["message"])
+            error = response.json()["error"]
+            said = str(error["message"])
+            code = str(error["error_code"])
         message = said or f"{self.url} answered HTTP {status}, and not as an Audition gateway does."
         if response.is_redirect:
             message += f" It points to {response.headers['Location']:.200}. Correct the address."
         if status == 429 and pause.isdecimal():
-            return _Throttled(message, int(pause))
+            return _Throttled(message, int(pause), code)
         if status in (502, 503, 504):
-            return _NoAnswer(message)
-        return InputError(message) if said and status < 500 else PlatformError(message)
+            return _NoAnswer(message, code=code)
+        return (InputError if said and status < 500 else PlatformError)(message, code=code)
 
     def _lines_of(self, response: requests.Response) -> Iterator[str]:
         with response:

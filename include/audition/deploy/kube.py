@@ -54,6 +54,7 @@ class Kube:
         except KubeError:
             return ""
         text = data.decode(errors="replace")
+        # The kubelet sends this failure as a log, with HTTP 200, so only its words tell.
         return "" if text.startswith("unable to retrieve container logs") else text
 
     def create_pod(self, definition: Object) -> None:

@@ -73,6 +73,7 @@ class Scorer:
             reply=reply,
             score=score,
             note=note,
+            note_is_private=not defect and score is not None,
             private=has_private_probes(persona),
         )
 

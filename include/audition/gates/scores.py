@@ -25,6 +25,7 @@ class Transcript(BaseModel):
     reply: str
     score: float | None = Field(allow_inf_nan=False)  # None when the judge gave no answer
     note: str = ""
+    note_is_private: bool = True  # if the probe is: the note may quote the true answer
     private: bool = True  # the probe is the operator's own, so submitters are not shown it
 
     @field_validator("reply")
@@ -33,8 +34,11 @@ class Transcript(BaseModel):
         return reply.replace("\0", "\ufffd")  # PostgreSQL cannot look into JSON that has one
 
     @model_validator(mode="after")
-    def _private_unless_packaged(self) -> Self:
-        if "private" not in self.model_fields_set:  # as in what 0.1.0 stored
+    def _infer_privacy(self) -> Self:
+        """What 0.1.0 stored has neither flag, so there only the text tells."""
+        if "note_is_private" not in self.model_fields_set:
+            self.note_is_private = "“" in self.note
+        if "private" not in self.model_fields_set:
             self.private = not is_packaged(self.persona, self.chat, self.question, self.note)
         return self
 
@@ -42,7 +46,7 @@ class Transcript(BaseModel):
         """Of a private probe, only its kind, its score and any defect of the reply."""
         if not self.private:
             return self
-        note = "" if "“" in self.note else self.note
+        note = "" if self.note_is_private else self.note
         blank = {"probe": "", "chat": (), "question": "", "reply": "", "note": note}
         return self.model_copy(update=blank)
 

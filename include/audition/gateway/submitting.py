@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.preflight import preflight
-from audition.errors import InputError
+from audition.errors import ErrorCode, InputError
 from audition.gates import comparison
 from audition.gateway import disclosure
 from audition.gateway.caller import Caller
@@ -64,7 +64,10 @@ def submit(
         ):
             earlier = submissions.get(session, receipt.submission_id)
             if earlier.spec != spec:
-                raise Refusal(409, f"That idempotency key was for {earlier.id}, which differs.")
+                raise InputError(
+                    f"That idempotency key was for {earlier.id}, which differs.",
+                    code=ErrorCode.IDEMPOTENCY_CONFLICT,
+                )
             return _record(caller, session, earlier)
         _require_quota(caller, session)
         run = intake.accept(session, spec, caller.name, sealed)
@@ -83,7 +86,10 @@ def redeploy(caller: Caller, submission_id: str, hub_token: object = None) -> Re
     )  # too slow for a write transaction
     with caller.own(submission_id, write=True) as (session, submission):
         if submission.status is Status.PENDING:
-            raise Refusal(409, f"{submission.id} is pending. Wait for it, or deactivate it first.")
+            raise InputError(
+                f"{submission.id} is pending. Wait for it, or deactivate it first.",
+                code=ErrorCode.ALREADY_PENDING,
+            )
         _require_unbarred(caller, submission)
         _require_quota(caller, session, submission)
         sealed = tokens.seal(caller.gateway.settings, _token(hub_token))
@@ -146,7 +152,10 @@ def _start(caller: Caller, submission_id: str, flow: Flow) -> Record:
     with caller.own(submission_id, write=True) as (session, submission):
         if flow is Flow.EVALUATION:
             if is_being_evaluated(submission):
-                raise Refusal(409, f"{submission.id} is being judged already. Wait for that.")
+                raise InputError(
+                    f"{submission.id} is being judged already. Wait for that.",
+                    code=ErrorCode.ALREADY_EVALUATING,
+                )
             _require_unbarred(caller, submission)
             _require_quota(caller, session, submission)
         elif runs.current(session, flow, submission):
@@ -160,10 +169,10 @@ def _start(caller: Caller, submission_id: str, flow: Flow) -> Record:
 
 def _require_unbarred(caller: Caller, submission: Submission) -> None:
     if submission.barred and not caller.is_admin:
-        raise Refusal(
-            403,
+        raise InputError(
             f"{submission.id} was stopped by an admin or as improper, or is not known to have been "
             "stopped by its owner. So only an admin can redeploy or evaluate it.",
+            code=ErrorCode.BARRED,
         )
 
 
@@ -207,4 +216,7 @@ def quota_left(caller: Caller, session: Session, besides: Submission | None = No
 def _require_quota(caller: Caller, session: Session, besides: Submission | None = None) -> None:
     if quota_left(caller, session, besides) == 0:
         most = caller.gateway.settings.gateway.live_submissions
-        raise Refusal(429, f"You have reached the quota of {most} live. Deactivate one first.")
+        raise InputError(
+            f"You have reached the quota of {most} live. Deactivate one first.",
+            code=ErrorCode.QUOTA_REACHED,
+        )

@@ -9,7 +9,7 @@ from typing import Any
 import requests
 import tenacity
 
-from audition.errors import PlatformError, redact
+from audition.errors import PlatformError, operator_only, redact
 from audition.settings.gates import Endpoint
 
 KEY_VARIABLE = "ENDPOINT_KEY"  # how a job gets the key, which its message must not hold
@@ -21,9 +21,10 @@ _BACK_OFF = tenacity.wait_exponential_jitter(max=_LONGEST_WAIT)
 class Refused(PlatformError):
     """The server will not take this request, so sending it again cannot help."""
 
-    def __init__(self, message: str, status: int) -> None:
+    def __init__(self, message: str, status: int, detail: str) -> None:
         super().__init__(message)
         self.status = status
+        self.detail = detail  # in the server's own words
 
 
 class _Unavailable(PlatformError):
@@ -89,13 +90,14 @@ class EndpointClient:
             raise _Unavailable(self._says(f"cannot be reached ({type(error).__name__})")) from None
         status = response.status_code
         if status != 200:
-            # Submitters read this, and servers quote the keys that they turn down.
+            # Servers quote the keys that they turn down, and the request with its private probe.
             text = response.text.replace(self._key, "[redacted]") if self._key else response.text
             detail = "" if status in (401, 403) else redact(" ".join(text.split()))[:200]
-            message = self._says(f"answered HTTP {status}: {detail}".removesuffix(": "))
+            message = self._says(f"answered HTTP {status}")
+            message += operator_only(detail) if detail else ""
             if status in (408, 429) or status >= 500:
                 raise _Unavailable(message, response.headers.get("Retry-After", ""))
-            raise Refused(message, status)
+            raise Refused(message, status, detail)
         try:
             return response.json()
         except ValueError:

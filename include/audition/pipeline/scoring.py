@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from audition.errors import InputError, PlatformError
-from audition.gates.private_probes import OPERATOR_ONLY, PERSONAS_UNUSABLE
+from audition.errors import InputError, PlatformError, operator_only
+from audition.gates.private_probes import personas_unusable
 from audition.gates.scores import Score
 from audition.judges.endpoint import key_for_job
 from audition.personas.library import available_personas
@@ -59,7 +59,7 @@ def _what_to_ask(run: Run) -> dict[str, Any]:
     try:
         personas = available_personas(settings)
     except InputError as error:  # the operator's input, and not the submitter's
-        raise PlatformError(f"{PERSONAS_UNUSABLE} {error}") from None
+        raise personas_unusable(error) from None
     return {
         "url": service_url(run),
         "request_seconds": settings.deadlines.request_seconds,
@@ -99,7 +99,7 @@ def _keep(run: Run, scores: Mapping[str, Score]) -> None:
 def _show_the_worst(run: Run, score: Score, minimum: float) -> None:
     if score.value < minimum:
         for transcript in score.worst()[:_WORST_SHOWN]:
-            rest = f".{OPERATOR_ONLY}{transcript.in_full()}" if transcript.private else ""
+            rest = f".{operator_only(transcript.in_full())}" if transcript.private else ""
             run.log(f"among the worst: {transcript}{rest}")
 
 

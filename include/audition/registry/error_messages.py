@@ -15,7 +15,7 @@ def explain(error: exc.DBAPIError, engine: Engine) -> str | None:
     """None for an error that is the statement's own, such as a broken constraint."""
     cause = error.orig or error
     said, state = str(cause).partition("\n")[0], getattr(cause, "sqlstate", None)
-    if state == "55P03" or said == "database is locked":
+    if state == "55P03" or getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
         return LOCKED
     if state == "25006":
         return (
@@ -46,6 +46,7 @@ def missing_create(engine: Engine, schema: str | None) -> str:
 
 
 def _missing_right(said: str, engine: Engine) -> str:
+    """PostgreSQL has one code for every missing right, so only its words tell which."""
     if schema := re.search(r"permission denied for schema (.+)", said):
         return missing_create(engine, schema[1])
     role, _ = _names(engine)

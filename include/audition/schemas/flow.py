@@ -29,5 +29,5 @@ DEACTIVATION_DAG_ID = "audition_deactivation"
 DAG_IDS = (*(flow.dag_id for flow in Flow), DEACTIVATION_DAG_ID)
 
 
-def will_retry(fault: Fault, attempt: int) -> bool:
-    return fault is Fault.PLATFORM and attempt <= RETRIES
+def will_retry(fault: Fault, try_number: int) -> bool:
+    return fault is Fault.PLATFORM and try_number <= RETRIES

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from audition.errors import InputError, list_problems, visible
+from audition.errors import InvalidFields, Problem, field_problems, visible
 from audition.schemas.formatter import Formatter
 from audition.schemas.record import Record
 from audition.schemas.repo import is_folder
@@ -49,17 +49,20 @@ def parse_spec(fields: Mapping[str, Any], limits: Limits, *, folders: bool = Fal
         nested = _filled(nested)
         given["generation_params"] = nested | flat
         problems += [
-            f"  {key}: is {visible(flat[key]):.20} at the top level and "
-            f"{visible(nested[key]):.20} under generation_params. Keep one"
+            Problem(
+                key,
+                f"is {visible(flat[key]):.20} at the top level and "
+                f"{visible(nested[key]):.20} under generation_params. Keep one",
+            )
             for key in flat
             if key in nested and str(nested[key]) != str(flat[key])
         ]
     try:
         spec = Spec.model_validate(given, context={"limits": limits, "folders": folders})
     except ValidationError as error:
-        problems.append(list_problems(error, _KEYS, _SYNONYMS))
+        problems += field_problems(error.errors(), _KEYS, _SYNONYMS)
     if problems:
-        raise InputError("\n".join(["The submission is not valid:", *problems]))
+        raise InvalidFields("The submission is not valid:", problems)
     return spec
 
 

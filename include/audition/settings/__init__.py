@@ -177,6 +177,7 @@ def _read(file: Path) -> dict[str, Any]:
     try:
         values = tomllib.loads(text)
     except ValueError as error:
+        # tomllib's errors have no code, only words.
         unquoted = " Text needs straight quotes." if "Invalid value" in str(error) else ""
         advice = point_out_odd_space(text) or unquoted
         raise InputError(f"{file} is not valid TOML: {error}.{advice}") from None

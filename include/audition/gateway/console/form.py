@@ -20,7 +20,6 @@ _TEMPLATES = [name for name in Formatter.model_fields if name.endswith("_templat
 # A template is shown on one line: a line break at its end matters, and a text area would hide it.
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r"}
 _UNESCAPES = {escape: character for character, escape in _ESCAPES.items()}
-_PROBLEM = re.compile(r"^  ([\w.]+): (.*)$", re.MULTILINE)
 
 
 def values_of(spec: Spec) -> dict[str, str]:
@@ -53,11 +52,6 @@ def fields_of(values: Mapping[str, str]) -> dict[str, Any]:
         **{name: values[f"generation_params.{name}"] for name in GenerationParams.model_fields},
         **{which: _formatter(values, which) for which in FORMATTERS},
     }
-
-
-def problems_in(message: str) -> list[tuple[str, str]]:
-    """Each with the name of its field, which is blank for one that is no field's."""
-    return _PROBLEM.findall(message) or [("", message)]
 
 
 def _formatter(values: Mapping[str, str], which: str) -> str | dict[str, Any]:

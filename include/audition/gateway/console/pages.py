@@ -12,7 +12,7 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from audition.errors import describe
+from audition.errors import ErrorCode, describe
 from audition.gateway.refusals import Refusal
 from audition.schemas.role import Role
 
@@ -51,7 +51,8 @@ def refusal_page(request: Request, refusal: Refusal) -> Response:
         wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
         return redirect(f"{ROOT}/sign-in?{urlencode({'next': wanted})}")
     code = HTTPStatus(refusal.status)
-    message = "There is no such page." if str(refusal) == "Not Found" else describe(refusal)
+    no_page = refusal.code == ErrorCode.NO_SUCH_ROUTE
+    message = "There is no such page." if no_page else describe(refusal)
     page = render(request, "error.html", code, code=code, message=message)
     page.headers.update(refusal.headers or {})
     return page

@@ -36,7 +36,7 @@ class Step:
     state: str  # done, failed, running or stopped
     start: float  # in seconds along the timeline
     seconds: float
-    attempts: int
+    tries: int
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,14 @@
 """The submit form, and its two previews."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import ValidationError
 
-from audition.errors import AuditionError, list_problems
+from audition.errors import AuditionError, Problem, field_problems
 from audition.gateway import disclosure, submitting
 from audition.gateway.caller import Caller
 from audition.gateway.console import form
@@ -76,7 +76,9 @@ def submit(request: Request, caller: Developer, posted: Posted) -> Response:
     except AuditionError as error:
         refusal = refusal_for(error)
         had_token = bool(posted.hub_token)
-        return _form_page(request, caller, posted.values, refusal.status, str(refusal), had_token)
+        return _form_page(
+            request, caller, posted.values, refusal.status, refusal.problems, had_token
+        )
     return redirect(f"{ROOT}/submissions/{record.submission_id}")
 
 
@@ -92,7 +94,7 @@ def preview_preflight(request: Request, caller: Developer, posted: Posted) -> Re
         try:
             found = submitting.check(caller, form.fields_of(posted.values), posted.hub_token)
         except AuditionError as error:
-            problems = form.problems_in(str(refusal_for(error)))
+            problems = refusal_for(error).problems
     return render(request, "parts/preflight.html", found=found, findings=problems)
 
 
@@ -100,7 +102,7 @@ def _sample_prompt(values: Mapping[str, str]) -> dict[str, Any]:
     try:
         formatter = Formatter.model_validate(form.fields_of(values)["formatter"] or {})
     except ValidationError as error:
-        return {"prompt": None, "flaws": form.problems_in(list_problems(error))}
+        return {"prompt": None, "flaws": field_problems(error.errors())}
     persona = packaged_personas()[0]
     chat = persona.request(persona.probes[0])
     return {"prompt": rendering.render(chat, formatter, _Uncounted(), limit=0), "flaws": []}
@@ -111,7 +113,7 @@ def _form_page(
     caller: Caller,
     values: Mapping[str, str],
     status: int = 200,
-    message: str = "",
+    problems: Sequence[Problem] = (),
     had_token: bool = False,
 ) -> Response:
     return render(
@@ -119,7 +121,7 @@ def _form_page(
         "submit.html",
         status,
         values=values,
-        problems=form.problems_in(message) if message else [],
+        problems=problems,
         had_token=had_token,
         idempotency_key=secrets.token_hex(16),  # so a double click submits once
         presets={name: form.formatter_values(preset) for name, preset in PRESETS.items()},
