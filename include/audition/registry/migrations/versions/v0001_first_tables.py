@@ -49,7 +49,7 @@ def upgrade() -> None:
         sa.Column("quantization", sa.JSON(), nullable=True),
         sa.Column("stress", sa.JSON(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_submissions")),
-        sa.UniqueConstraint("service_name", name=op.f("uq_submitting_name")),
+        sa.UniqueConstraint("service_name", name=op.f("uq_submissions_service_name")),
     )
     op.create_index(op.f("ix_submissions_repo"), "submissions", ["repo"], unique=False)
     op.create_table(
