@@ -72,5 +72,5 @@ def render(
     model, reward = settings.cluster.model_bucket, settings.cluster.reward_bucket
     buckets = f"s3://{model}/INSTALLATION/", f"s3://{reward}/INSTALLATION/"
     service = draft_service(name, spec, found.model, found.reward, buckets, settings.serving)
-    manifest = render_service(settings.cluster, service, owned_by("INSTALLATION"))
-    print(yaml.safe_dump(manifest, sort_keys=False), end="")
+    definition = render_service(settings.cluster, service, owned_by("INSTALLATION"))
+    print(yaml.safe_dump(definition, sort_keys=False), end="")
