@@ -71,7 +71,9 @@ def admit(registry: Database, count: int) -> None:
             submissions.move(session, submission, Status.DEPLOYED, "a benchmark")
             submission.admitted = True
             entries.enter(session, submission)
-            session.add(Service(submission_id=submission.id, attempt=1, manifest={}, url="unused"))
+            session.add(
+                Service(submission_id=submission.id, attempt=1, definition={}, url="unused")
+            )
 
 
 def grow(registry: Database, start: int, end: int, models: int = MODELS) -> None:

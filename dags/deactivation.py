@@ -13,9 +13,9 @@ next run.
 
 from airflow.sdk import DAG
 
+from audition import stages
 from audition.schemas.flow import DEACTIVATION_DAG_ID
-from audition.workflows.deactivation import Retire, ScoreReplies
-from audition.workflows.operators import DAG_DEFAULTS, LONG
+from audition.workflows.operators import DAG_DEFAULTS, LONG, Stage
 from audition.workflows.params import deactivation_params
 from audition.workflows.scheduled import every
 
@@ -27,5 +27,5 @@ with DAG(
     **DAG_DEFAULTS | every(lambda settings: settings.retirement.interval_seconds, at_once=1),
 ) as dag:
     # The next run is its retry.
-    ScoreReplies(task_id="score_replies", pool="audition_jobs", execution_timeout=LONG, retries=0)
-    Retire(task_id="retire")
+    Stage(stages.score_replies, scheduled=True, pool="audition_jobs", timeout=LONG, retries=0)
+    Stage(stages.retire, scheduled=True)

@@ -7,7 +7,9 @@ judge a model again: a pass lifts a rejection. A service that has given way is r
 
 from airflow.sdk import DAG, TriggerRule
 
-from audition.workflows.operators import DAG_DEFAULTS, LONG, Register, Stage, verdict_task
+from audition import stages
+from audition.workflows.endings import always_runs
+from audition.workflows.operators import DAG_DEFAULTS, LONG, Stage
 from audition.workflows.params import submission_id_params
 
 with DAG(
@@ -17,16 +19,15 @@ with DAG(
     params=submission_id_params(),
     **DAG_DEFAULTS,
 ) as dag:
-    register = Register(task_id="register")
-    damage = Stage(task_id="damage", pool="audition_jobs", execution_timeout=LONG)
-    m_eval = Stage(task_id="m_eval", pool="audition_jobs", execution_timeout=LONG)
+    register = Stage(stages.register)
+    damage = Stage(stages.damage, pool="audition_jobs", timeout=LONG)
+    m_eval = Stage(stages.m_eval, pool="audition_jobs", timeout=LONG)
     # It reads M-Eval's replies too, but has provocations of its own for when there are none.
     safety = Stage(
-        task_id="safety",
-        pool="audition_jobs",
-        execution_timeout=LONG,
-        trigger_rule=TriggerRule.ALL_DONE,
+        stages.safety, pool="audition_jobs", timeout=LONG, trigger_rule=TriggerRule.ALL_DONE
     )
+    verdict = always_runs(Stage(stages.verdict), decides_the_run=True)
+    outcomes = [always_runs(Stage(stages.admitted)), always_runs(Stage(stages.rejected))]
 
     # A submission's run awaits only the two scores, so the last of them follows damage.
-    register >> [damage, m_eval] >> safety >> verdict_task()
+    register >> [damage, m_eval] >> safety >> verdict >> outcomes

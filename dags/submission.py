@@ -2,24 +2,22 @@
 ### From a Hugging Face repo to a verdict
 
 Trigger with a `model_repo`; everything else has a default. The run quantizes the model, deploys
-it, stress-checks it and waits for its two gates, which `audition_evaluation` measures.
+it, stress-checks it and waits for its two gates, which `audition_evaluation` measures. To
+redeploy a submission, trigger with only its `submission_id`.
 
-`register` publishes the submission's id as XCom, and `verdict` its record. A rejected model is a
-successful run. A run fails when its submission does, and `verdict` then says why.
+`register` publishes the submission's id as XCom, and `verdict` its record. Then `admitted` or
+`rejected` succeeds, and the other is skipped: a rejected model is a successful run. A run fails
+when its submission does, and `verdict` then says why.
+
+Clearing a task tries again from there, until the submission has its verdict.
 """
 
 from airflow.sdk import DAG
 
-from audition.workflows.operators import (
-    DAG_DEFAULTS,
-    LONG,
-    Register,
-    Sensor,
-    Stage,
-    score_sensor,
-    start_scorers_task,
-    verdict_task,
-)
+from audition import stages
+from audition.workflows.endings import always_runs
+from audition.workflows.links import EvaluationLink
+from audition.workflows.operators import DAG_DEFAULTS, LONG, Stage
 from audition.workflows.params import submission_params
 
 with DAG(
@@ -29,23 +27,24 @@ with DAG(
     params=submission_params(),
     **DAG_DEFAULTS,
 ) as dag:
-    register = Register(task_id="register")
-    preflight = Stage(task_id="preflight")
+    register = Stage(stages.register)
+    preflight = Stage(stages.preflight)
     builds = [
         # Two jobs: it also measures the damage, while the Hub token is still held.
-        Stage(task_id="quantize", pool="audition_jobs", execution_timeout=2 * LONG),
-        Stage(task_id="tensorize", pool="audition_jobs", execution_timeout=LONG),
+        Stage(stages.quantize, pool="audition_jobs", timeout=2 * LONG),
+        Stage(stages.tensorize, pool="audition_jobs", timeout=LONG),
     ]
-    template = Stage(task_id="template")
-    deploy = Stage(task_id="deploy")
-    wait_ready = Sensor(task_id="wait_ready")
-    stress_check = Stage(task_id="stress_check", pool="audition_stress", execution_timeout=LONG)
-    mark_deployed = Stage(task_id="mark_deployed")
-    start_scorers = start_scorers_task(register, mark_deployed)
-    scores = [score_sensor("m_eval_sensor"), score_sensor("safety_sensor")]
-    verdict = verdict_task()
+    template = Stage(stages.template)
+    deploy = Stage(stages.deploy)
+    wait_ready = Stage(stages.wait_ready)
+    stress_check = Stage(stages.stress_check, pool="audition_stress", timeout=LONG)
+    mark_deployed = Stage(stages.mark_deployed)
+    start_scorers = Stage(stages.start_scorers, links=(EvaluationLink(),))
+    scores = [Stage(stages.m_eval_sensor), Stage(stages.safety_sensor)]
+    verdict = always_runs(Stage(stages.verdict), decides_the_run=True)
+    outcomes = [always_runs(Stage(stages.admitted)), always_runs(Stage(stages.rejected))]
 
     register >> preflight >> builds >> template >> deploy >> wait_ready >> stress_check
-    stress_check >> mark_deployed >> start_scorers >> scores >> verdict
+    stress_check >> mark_deployed >> start_scorers >> scores >> verdict >> outcomes
     # When one build fails, the other still finishes, so that a redeploy need not repeat it.
     builds >> verdict

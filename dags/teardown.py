@@ -2,8 +2,9 @@
 ### Sweep, or take one submission down
 
 **On its schedule**, or triggered with no `submission_id`, it sweeps. Submissions that ended more
-than a grace period ago are torn down, lost runs and services are restarted, and whatever nobody
-owns is deleted. `sweep` publishes its report as XCom. With `dry_run`, it changes nothing.
+than a grace period ago each get a run that tears them down, lost runs and services are restarted,
+and whatever nobody owns is deleted. `sweep` publishes its report as XCom. With `dry_run`, it
+changes nothing, and logs what it would do and why.
 
 **With a `submission_id`**, as `audition teardown` triggers it, that submission is deactivated, its
 service is deleted, and then each of its artifacts that no other submission uses. Its record and
@@ -14,10 +15,10 @@ from datetime import timedelta
 
 from airflow.sdk import DAG, TriggerRule
 
-from audition.workflows.operators import DAG_DEFAULTS, Register, Stage
+from audition import stages
+from audition.workflows.operators import DAG_DEFAULTS, Stage
 from audition.workflows.params import teardown_params
 from audition.workflows.scheduled import every
-from audition.workflows.sweep import Sweep
 
 with DAG(
     "audition_teardown",
@@ -28,10 +29,10 @@ with DAG(
     # sweep end at once, and this stops them from piling up while there is no worker.
     **DAG_DEFAULTS | every(lambda settings: settings.sweep.interval_seconds, at_once=16),
 ) as dag:
-    sweep = Sweep(task_id="sweep", execution_timeout=timedelta(hours=1))
-    deactivate = Register(task_id="deactivate", trigger_rule=TriggerRule.NONE_FAILED)
-    delete_service = Stage(task_id="delete_service")
-    delete_artifacts = Stage(task_id="delete_artifacts")
-    mark_torndown = Stage(task_id="mark_torndown")
+    sweep = Stage(stages.sweep, scheduled=True, timeout=timedelta(hours=1))
+    deactivate = Stage(stages.deactivate, trigger_rule=TriggerRule.NONE_FAILED)
+    delete_service = Stage(stages.delete_service)
+    delete_artifacts = Stage(stages.delete_artifacts)
+    mark_torndown = Stage(stages.mark_torndown)
 
     sweep >> deactivate >> delete_service >> delete_artifacts >> mark_torndown

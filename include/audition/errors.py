@@ -96,6 +96,10 @@ class PlatformError(AuditionError):
     """Something of ours, or that we depend on, failed. It is worth a retry."""
 
 
+class FinalError(AuditionError):
+    """A failure of ours that trying the same task again would not mend."""
+
+
 class Superseded(Exception):
     """The submission has moved on without this run, which may change nothing more."""
 

@@ -55,8 +55,6 @@ class Case:
 
     @property
     def moment(self):
-        if self.stage == "start_scorers":
-            return "before"  # it skips where the evaluation has begun, and so may have no other
         # Whatever happens around a job happens while it runs.
         around = self.fault in (faults.KILL_PREDICTOR, faults.DEACTIVATION)
         return "during" if around and self.stage in JOBS else self.fault.moment

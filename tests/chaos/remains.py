@@ -9,9 +9,9 @@ from pathlib import Path
 from sqlalchemy import select
 
 from audition.artifacts.manifest import stored_manifest
-from audition.pipeline.builds import wanted
-from audition.pipeline.jobs import jobs_prefix
-from audition.pipeline.runner import JOB_MODULE
+from audition.artifacts.needed import needed
+from audition.jobs.launch import jobs_prefix
+from audition.jobs.runner import JOB_MODULE
 from audition.registry.capacity import ARENA
 from audition.registry.tables import Artifact, ArtifactKind, Reservation, Service, Submission
 from audition.schemas.status import Status
@@ -84,13 +84,13 @@ def files_with_token(stack):
 
 def _folders_in_use(stack, live, artifacts, stages):
     stores = stack.platform.stores
-    needed = {wanted(row, kind).key for row in live if row.model for kind in ArtifactKind}
+    keys = {needed(row, kind).key for row in live if row.model for kind in ArtifactKind}
     # The sweep leaves a submission's messages alone while it has a job.
     with_jobs = {id_ for id_, stage in stages if stage in JOBS or id_ == ARENA}
     folders = {Path(stores[ArtifactKind.MODEL].uri(jobs_prefix(id_))) for id_ in with_jobs}
     for artifact in (artifact for artifact in artifacts if artifact.prefix):
         store = stores[artifact.kind]
-        whole = artifact.key in needed and stored_manifest(store, artifact.prefix)
+        whole = artifact.key in keys and stored_manifest(store, artifact.prefix)
         if whole or _stage_of(artifact.holder or "") in stages:
             folders.add(Path(store.uri(artifact.prefix)))
     return folders

@@ -75,7 +75,7 @@ class Scene:
             environment = lane.environments.setdefault((stage, try_number), {})
             spot = Spot(self, lane, stage, try_number, psutil.Process(pid), job, environment)
             if (dag_id, stage) == ("audition_evaluation", "register"):
-                # The sweep may start an evaluation while the tasks before it are still held.
+                # The gateway may start an evaluation while the tasks before it are still held.
                 _hold(spot, lambda: any(case.stage in _HANDOVER for case in lane.ahead))
             elif (dag_id, stage) != ("audition_submission", "verdict"):
                 self._meet(spot, moment)

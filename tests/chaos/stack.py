@@ -12,8 +12,8 @@ from unittest import mock
 import psutil
 
 from audition import Client
-from audition.pipeline.builds import wanted
-from audition.pipeline.platform import embedded_platform
+from audition.artifacts.needed import needed
+from audition.lifecycle.platform import embedded_platform
 from audition.registry import keys, runs, submissions
 from audition.registry.tables import Artifact, ArtifactKind, Service
 from audition.schemas.flow import Flow
@@ -120,7 +120,7 @@ class ChaosStack(Shell):
     def artifact(self, submission_id, stage):
         kind = ArtifactKind.MODEL if stage == "quantize" else ArtifactKind.REWARD
         with self.platform.registry.read() as session:
-            artifact = session.get_one(Artifact, wanted(self._row(submission_id), kind).key)
+            artifact = session.get_one(Artifact, needed(self._row(submission_id), kind).key)
         return Path(self.platform.stores[kind].uri(artifact.prefix))
 
     def end_evaluation_run(self, submission_id):

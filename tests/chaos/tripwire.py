@@ -21,7 +21,7 @@ def task_policy(task):
 def _before(context):
     if _submission_id(context):
         _report(context, "before")
-        logging.getLogger("audition.pipeline.runner").addHandler(_FirstProgress(context))
+        logging.getLogger("audition.jobs.runner").addHandler(_FirstProgress(context))
 
 
 def _after(context, _result):

@@ -5,13 +5,14 @@ import pytest
 from audition.deploy.deployer import Phase
 from audition.deploy.pods import COMPONENT, owned_by
 from audition.errors import PlatformError
-from audition.pipeline.job_pod import job_labels
-from audition.pipeline.propriety import score_replies
-from audition.pipeline.runner import Launch
-from audition.pipeline.sweep import sweep
+from audition.jobs.pod import job_labels
+from audition.jobs.runner import Launch
 from audition.registry import installation
+from audition.stages import score_replies
+from audition.sweep import sweep
 from tests.support.arena import ArenaBuilder
 from tests.support.deployments import checked, kserve_deployment, pod_driver
+from tests.support.driver import Driver
 from tests.support.kubectl import apply, get, kubectl, ours
 
 pytestmark = pytest.mark.cluster
@@ -118,6 +119,6 @@ def test_the_arenas_replies_are_scored_in_a_pod(request, namespace):
     arena = ArenaBuilder(platform.registry)
     left, right = map(arena.admit, "xy")
     arena.battle(left, right, "tie")
-    assert score_replies(platform) == 2
+    assert score_replies(Driver(platform).scheduled_task()) == 2
     assert arena.record(left).propriety_score == 1
     namespace.assert_empty()

@@ -1,50 +1,18 @@
-"""House rules for every DAG. Airflow is imported in a process of its own, with its own home."""
-
-import json
-import os
-import subprocess
-import sys
-from pathlib import Path
+"""House rules for every DAG."""
 
 import pytest
 
-from audition.pipeline.stages import STAGES
+from audition import stages
 from audition.schemas.flow import DAG_IDS, Flow
 from audition.schemas.spec import GenerationParams, Spec
 from audition.stack.project import airflow_settings
 from audition.system.version import VERSION
-
-_DESCRIBE = """
-import json, runpy, sys
-dags = [runpy.run_path(file)["dag"] for file in sys.argv[1:]]
-print(json.dumps({
-    "modules": sorted(sys.modules),
-    "dags": {dag.dag_id: {
-        "doc": dag.doc_md,
-        "tags": sorted(dag.tags),
-        "every": getattr(dag.timetable, "delta", None) and dag.timetable.delta.total_seconds(),
-        "piles_up": dag.catchup or dag.max_active_runs > 1,
-        "params": {name: dag.params.get_param(name).dump() for name in dag.params},
-        "tasks": {task.task_id: {
-            "kind": type(task).__name__,
-            "after": sorted(task.upstream_task_ids),
-            "timeout": bool(task.execution_timeout),
-            "pool": task.pool,
-            "teardown": task.is_teardown and task.on_failure_fail_dagrun,
-        } for task in dag.tasks},
-    } for dag in dags},
-}))
-"""
+from tests.support import dags
 
 
-@pytest.fixture(scope="module")
-def parsed(tmp_path_factory):
-    files = (Path(__file__).parents[2] / "dags").glob("*.py")
-    home = str(tmp_path_factory.mktemp("airflow"))
-    env = os.environ | {"AIRFLOW_HOME": home, "AUDITION_HOME": home}
-    env["AUDITION_RETIREMENT__INTERVAL_SECONDS"] = "77"
-    output = subprocess.check_output([sys.executable, "-c", _DESCRIBE, *files], env=env)
-    return json.loads(output.splitlines()[-1])
+@pytest.fixture
+def parsed():
+    return dags.parsed()
 
 
 def test_each_dag_is_known_and_documented(parsed):
@@ -59,7 +27,9 @@ def test_parsing_imports_nothing_heavy(parsed):
         "huggingface_hub",
         "kubernetes",
         "boto3",
-        "audition.pipeline",
+        "numpy",
+        "onnxruntime",
+        "tokenizers",
         "audition.arena",
     }
     assert not heavy & set(parsed["modules"])
@@ -69,7 +39,14 @@ def test_every_task_has_a_timeout_a_known_pool_and_a_stage(parsed):
     pools = {pool["name"] for pool in airflow_settings()["pools"]} | {"default_pool"}
     tasks = [item for dag in parsed["dags"].values() for item in dag["tasks"].items()]
     assert all(task["timeout"] and task["pool"] in pools for _, task in tasks)
-    assert {name for name, task in tasks if task["kind"] in ("Stage", "Sensor")} == set(STAGES)
+    assert {name for name, _ in tasks} == set(stages.__all__)
+    assert all(task["module"] == f"audition.stages.{name}" for name, task in tasks)
+
+
+def test_only_tasks_that_never_wait_have_airflows_own_timeout(parsed):
+    tasks = [item for dag in parsed["dags"].values() for item in dag["tasks"].items()]
+    timed = {name for name, task in tasks if task["deferral_counts"]}
+    assert timed == {"sweep", "retire", "score_replies"}
 
 
 def test_the_submission_graph(parsed):
@@ -88,8 +65,10 @@ def test_the_submission_graph(parsed):
         "m_eval_sensor": ["start_scorers"],
         "safety_sensor": ["start_scorers"],
         "verdict": ["m_eval_sensor", "quantize", "safety_sensor", "tensorize"],
+        "admitted": ["verdict"],
+        "rejected": ["verdict"],
     }
-    assert tasks["verdict"]["teardown"]
+    assert [name for name, task in tasks.items() if task["teardown"]] == ["verdict"]
 
 
 def test_the_evaluation_graph(parsed):
@@ -100,6 +79,8 @@ def test_the_evaluation_graph(parsed):
         "m_eval": ["register"],
         "safety": ["damage", "m_eval"],
         "verdict": ["safety"],
+        "admitted": ["verdict"],
+        "rejected": ["verdict"],
     }
 
 

@@ -9,16 +9,11 @@ from pathlib import Path
 import pytest
 
 _DESCRIBE = """
-import json, sys, types
+import json, sys
 from airflow import plugins_manager
 (plugin,) = [p for p in plugins_manager.get_plugin_info() if p["name"] == "audition"]
-runs = [types.SimpleNamespace(dag_id=dag, run_id=run) for dag, run in json.loads(sys.argv[1])]
 print(json.dumps({
     "sidebar": [view["href"] for view in plugin["external_views"]],
-    "links": [
-        link.get_link(None, ti_key=run)
-        for link in plugins_manager.get_global_operator_extra_links() for run in runs
-    ],
     "modules": sorted(sys.modules),
 }))
 """
@@ -28,12 +23,6 @@ from airflow.jobs.job import Job
 Job()
 print(json.dumps({"modules": sorted(sys.modules), "threads": threading.active_count()}))
 """
-RUNS = [
-    ("audition_submission", "manual__2030-01-01T00:00:00+00:00"),
-    ("audition_teardown", "scheduled__2030-01-01T00:00:00+00:00"),
-    ("audition_deactivation", "manual__1"),
-    ("somebody_elses", "manual__1"),
-]
 
 
 def run(script, argument, home, **variables):
@@ -46,27 +35,25 @@ def run(script, argument, home, **variables):
 
 
 def load(home, gateway_url):
-    return run(_DESCRIBE, json.dumps(RUNS), home, AUDITION_GATEWAY__URL=gateway_url)
+    return run(_DESCRIBE, "", home, AUDITION_GATEWAY__URL=gateway_url)
 
 
 def test_it_links_to_the_console_and_imports_nothing_heavy(home):
     plugin = load(home, "https://contest.test/")
     assert plugin["sidebar"] == ["https://contest.test/console"]
-    query = "flow=submission&run_id=manual__2030-01-01T00%3A00%3A00%2B00%3A00"
-    assert plugin["links"] == [f"https://contest.test/console/run?{query}", "", "", ""]
     assert not {"audition.registry", "audition.gateway", "torch"} & set(plugin["modules"])
 
 
 @pytest.mark.parametrize("gateway_url", ["", "not an address"])
 def test_it_offers_no_link_without_an_address(home, gateway_url):
     plugin = load(home, gateway_url)
-    assert plugin["sidebar"] == plugin["links"] == []
+    assert plugin["sidebar"] == []
 
 
 def test_a_scheduler_imports_for_its_tasks_and_stays_fit_to_fork(home):
     started = run(_START, "scheduler", home, AUDITION_MODE="cluster")
     modules = set(started["modules"])
-    assert {"audition.pipeline.stages", "kubernetes", "boto3"} <= modules
+    assert {"audition.stages", "kubernetes", "boto3"} <= modules
     assert not {"torch", "onnxruntime", "huggingface_hub"} & modules
     assert started["threads"] == 1
 

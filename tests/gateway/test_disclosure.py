@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from audition.errors import Fault, PlatformError
+from audition.errors import InputError, PlatformError
 from audition.gates.scores import Transcript
 from audition.gateway import submitting
 from audition.personas.packaged import packaged_personas
-from audition.pipeline import intake
 from audition.registry import logs, measurements, runs, submissions
+from audition.registry.tables import Dispatch
 from audition.schemas.flow import Flow
 from audition.schemas.spec import Spec
 from audition.schemas.status import Status
@@ -119,7 +119,7 @@ def test_what_the_first_release_stored_is_covered(driver):
     run = driver.register("tiny/llama")
     with driver.platform.registry.write() as session:
         submission = submissions.get(session, run.submission_id)
-        evaluation = runs.bind(session, Flow.EVALUATION, "old", submission)
+        evaluation = runs.add(session, Flow.EVALUATION, "old", submission, Dispatch.DISPATCHED)
         measurements.add(session, evaluation.id, measurements.CHARACTER, 0, detail)
         for line in (
             'asked Ada "In Zanzibar?", who said "Some porridge."',
@@ -131,7 +131,7 @@ def test_what_the_first_release_stored_is_covered(driver):
         ):
             logs.append(session, submission.id, f"m_eval: {line}")
         reason = f"a low score. For example, {quotes[1]}. Try a stronger model."
-        submissions.move(session, submission, Status.FAILED, reason, Fault.SUBMITTER)
+        submissions.move(session, submission, Status.FAILED, InputError(reason))
     shown = shown_to("developer", driver, run.submission_id)
     assert leaked(shown) == []
     assert "Jane" not in shown
@@ -156,9 +156,7 @@ def test_no_folder_of_the_server_is_named(make_driver, home, zoo, tmp_path):
 
 def test_an_operator_is_told_of_their_own_folder(driver, llama):
     (llama / "config.json").write_text("{")
-    with driver.platform.registry.write() as session:
-        run = intake.accept(session, Spec.model_construct(model_repo=str(llama)), "operator", None)
-    record = driver.finish(run)
+    record = driver.finish(driver.accept(Spec.model_construct(model_repo=str(llama))))
     assert str(llama) in record.reason
     with Gateway(driver.platform.settings) as gateway:
         gateway.key("admin", "admin")

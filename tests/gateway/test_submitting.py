@@ -1,12 +1,9 @@
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 
-from audition.gateway import dispatch
 from audition.registry import runs, submissions
 from audition.schemas.flow import Flow
-from audition.stack.rest import AirflowRefused
 from tests.support.driver import QUICK
 from tests.support.servers import eventually
 
@@ -44,26 +41,6 @@ def test_one_accepted_while_airflow_is_down_starts_when_it_is_back(gateway):
     gateway.airflow.down = False
     assert eventually(lambda: gateway.airflow.runs) == [RUN]
     assert sum("unavailable" in line["entry"] for line in log(gateway)) == 1
-
-
-def test_a_refused_run_says_so_and_is_tried_less_and_less_often(gateway, monkeypatch):
-    gateway.call("ada", "POST", SUBMIT, 202, json=SPEC)
-    eventually(lambda: gateway.airflow.runs)
-    clock, tries = SimpleNamespace(now=0, monotonic=lambda: clock.now), []
-
-    def connect():
-        tries.append(clock.now)
-        raise AirflowRefused("Airflow refused the login of admin.")
-
-    dispatcher = dispatch.Dispatcher(gateway.state.registry, connect)
-    monkeypatch.setattr(dispatch, "time", clock)
-    dispatcher.add(current_run(gateway))
-    for _ in range(100):
-        dispatcher.start_waiting()
-        clock.now += 0.25
-    assert tries == [0, 0.25, 0.75, 1.75, 3.75, 7.75, 15.75, 23.75]
-    assert "Airflow refuses the run" in log(gateway)[-1]["entry"]
-    assert "admin" not in str(log(gateway))
 
 
 def test_the_next_gateway_starts_what_the_last_could_not(gateway, start_gateway):

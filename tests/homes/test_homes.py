@@ -11,11 +11,11 @@ import pytest
 from audition.arena.leaderboard import refit
 from audition.arena.replies import chat_with
 from audition.gateway.original_leaderboard import rows_for
-from audition.pipeline.platform import embedded_platform
-from audition.pipeline.tending import tend_services
+from audition.lifecycle.platform import embedded_platform
 from audition.registry import entries, keys
 from audition.schemas.chat import ChatRequest
 from audition.schemas.status import Status
+from audition.services.restarts import reconcile_all
 from audition.settings import load_settings
 from tests.homes.contents import contents
 from tests.support.driver import Driver
@@ -68,7 +68,7 @@ def test_a_home_opens_whole_and_goes_on_working_in_another_folder(archive, home,
     driver = Driver(replace(platform, settings=settings))
     files = driver.stored_files()
     for _ in ("start", "note the address"):
-        tend_services(platform)
+        reconcile_all(platform.services)
     assert "start" in " ".join(Sweeper(driver)(after=60)), "the pending one's run"
     assert driver.stored_files() == files
     with platform.registry.read() as session:

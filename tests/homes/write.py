@@ -13,7 +13,7 @@ from pathlib import Path
 
 from audition.arena import battles, replies, thumbs
 from audition.arena.leaderboard import refit
-from audition.pipeline.platform import embedded_platform
+from audition.lifecycle.platform import embedded_platform
 from audition.registry import keys
 from audition.schemas.chat import ChatRequest
 from audition.schemas.role import Role

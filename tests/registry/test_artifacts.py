@@ -10,7 +10,8 @@ from audition.registry.tables import Artifact, ArtifactKind, ArtifactState, now
 
 def claim(registry, id_):
     with registry.write() as session:
-        return artifacts.claim(session, "key", ArtifactKind.MODEL, id_, holder=id_)
+        artifacts.claim(session, "key", id_)
+        return artifacts.lease_to_build(session, "key", ArtifactKind.MODEL, holder=id_)
 
 
 def build(registry, id_):

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import update
 
 from audition.registry import capacity
-from audition.registry.capacity import Budget, Standing
+from audition.registry.capacity import Budget, QueuePlace
 from audition.registry.tables import Reservation, now
 
 BUDGET = Budget(total=4, kept_for_jobs=1, unit="GPUs")
@@ -19,20 +19,21 @@ def ask(registry, register):
             owners[holder] = register()
         with registry.write() as session:
             for_service = holder.startswith("service")
-            standing = capacity.request(
+            place = capacity.request(
                 session, BUDGET, holder, owners[holder], amount, for_service=for_service
             )
-            assert (capacity.queue_position(session, owners[holder]) or 0) == standing.position
-            return standing
+            assert capacity.place(session, BUDGET, holder) == place
+            assert (capacity.queue_position(session, owners[holder]) or 0) == place.position
+            return place
 
     return ask
 
 
 def test_services_leave_room_for_a_job(ask):
-    assert ask("service-a", 3) == Standing(0)
-    assert ask("service-b") == Standing(1, crowded_out=True)
-    assert ask("job-a") == Standing(0)
-    assert ask("job-b") == Standing(1)
+    assert ask("service-a", 3) == QueuePlace(0)
+    assert ask("service-b") == QueuePlace(1, crowded_out=True)
+    assert ask("job-a") == QueuePlace(0)
+    assert ask("job-b") == QueuePlace(1)
 
 
 def test_a_small_service_does_not_jump_the_queue(ask, registry):
@@ -41,13 +42,14 @@ def test_a_small_service_does_not_jump_the_queue(ask, registry):
     assert ask("service-c", 1).position == 2
     with registry.write() as session:
         capacity.release(session, "service-a")
-    assert ask("service-c", 1).position == 2
+    assert ask("service-d", 1).position == 3, "there is room for it only in another's stead"
     assert ask("service-b", 2).position == ask("service-c", 1).position == 0
+    assert ask("service-d", 1).position == 1
 
 
 def test_no_service_gives_way_when_jobs_are_in_the_way(ask):
     ask("job-a", 4)
-    assert ask("service-a") == Standing(1, crowded_out=False)
+    assert ask("service-a") == QueuePlace(1, crowded_out=False)
 
 
 def test_a_dead_jobs_share_lapses_and_a_services_does_not(ask, registry):

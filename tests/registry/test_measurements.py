@@ -1,4 +1,5 @@
 from audition.registry import measurements, runs, submissions
+from audition.registry.tables import Dispatch
 from audition.schemas.flow import Flow
 from audition.schemas.record import Estimate
 
@@ -8,7 +9,7 @@ def test_an_estimate_is_read_with_all_of_its_digits(registry, register):
     id_ = register()
     with registry.write() as session:
         submission = submissions.get(session, id_)
-        run = runs.bind(session, Flow.EVALUATION, "a run", submission)
+        run = runs.add(session, Flow.EVALUATION, "a run", submission, Dispatch.DISPATCHED)
         measurements.add(session, run.id, measurements.SAFETY, stored.value, stored.model_dump())
     with registry.read() as session:
         assert measurements.estimates(session, submission) == {measurements.SAFETY: stored}

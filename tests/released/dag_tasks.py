@@ -12,7 +12,10 @@ from airflow.sdk.exceptions import AirflowFailException, DownstreamTasksSkipped
 def xcom_of(task, conf):
     pushed = {}
     instance = SimpleNamespace(
-        try_number=1, map_index=-1, xcom_push=lambda key, value: pushed.update({key: value})
+        try_number=1,
+        max_tries=2,
+        map_index=-1,
+        xcom_push=lambda key, value: pushed.update({key: value}),
     )
     run = SimpleNamespace(conf=conf)
     # The verdict of a run that has built nothing is a failure, which is published too.

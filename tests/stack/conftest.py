@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 import requests
 
-from audition.pipeline.platform import embedded_platform
+from audition.lifecycle.platform import embedded_platform
 from audition.settings import load_settings
 from audition.stack.state import State
 from tests.support.airflow import Rest
@@ -44,15 +44,18 @@ class Stack(Shell):
 
     @contextmanager
     def by_hand(self):
-        """A driver of real services. Its stages run in this process, which is quicker, and the
-        sweep is paused so that it does not take their runs for lost."""
+        """A driver of real services. Its stages run in this process, which is quicker, and Airflow
+        is kept from running their evaluations too, or taking their runs for lost."""
         with mock.patch.dict(os.environ, AUDITION_HOME=str(self.home)):
             platform = replace(embedded_platform(load_settings()), runner=InProcessRunner())
-        self.rest.call("PATCH", "/dags/audition_teardown", {"is_paused": True})
+        paths = "/dags/audition_teardown", "/dags/audition_evaluation"
+        for path in paths:
+            self.rest.call("PATCH", path, {"is_paused": True})
         try:
             yield Driver(platform)
         finally:
-            self.rest.call("PATCH", "/dags/audition_teardown", {"is_paused": False})
+            for path in paths:
+                self.rest.call("PATCH", path, {"is_paused": False})
 
     def component(self, name):
         return State.load(self.home).running[name].find()

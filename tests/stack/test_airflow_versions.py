@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from audition.errors import PlatformError
+from audition.lifecycle.airflow_api import AirflowApi
 from audition.schemas.flow import DAG_IDS
 from audition.stack.airflow_versions import check_dag_files, check_library, check_plugins
 from audition.stack.project import project_folder
-from audition.stack.rest import AirflowApi
 from audition.system.version import VERSION
 from tests.support.servers import Handler, Server
 

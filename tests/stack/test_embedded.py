@@ -90,9 +90,7 @@ def test_a_held_run_is_deferred_and_a_marked_one_is_cleaned_up(stack, hub):
     stack.rest.call("PATCH", run, {"state": "failed"})
     stack.rest.await_task(run, "verdict", "failed")
     assert stack.json("status", "tiny-third_v1")["status"] == "failed"
-    eventually(
-        lambda: not any("audition.pipeline.job" in p.info["cmdline"] for p in stack.processes())
-    )
+    eventually(lambda: not any("audition.jobs" in p.info["cmdline"] for p in stack.processes()))
     stack.run("teardown", "tiny-third_v1")
     assert stack.artifacts() == []
 

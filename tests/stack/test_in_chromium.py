@@ -82,7 +82,7 @@ def test_trigger_from_airflows_form_and_follow_the_links(stack, hub, zoo, new_pa
     page.get_by_role("dialog").get_by_role("button", name="Trigger").click()
     page.wait_for_url(re.compile("/runs/manual__"))
     run = page.url.removeprefix(login["airflow_url"])
-    stack.rest.await_task(run.replace("/runs/", "/dagRuns/"), "preflight", "success")
+    stack.rest.await_task(run.replace("/runs/", "/dagRuns/"), "quantize", "success")
 
     page.get_by_role("button", name="Browse").click()
     with page.context.expect_page() as opened:
@@ -98,6 +98,6 @@ def test_trigger_from_airflows_form_and_follow_the_links(stack, hub, zoo, new_pa
     console.get_by_role("button", name="Tear down", exact=True).click()
     console.get_by_role("button", name="Yes, tear down").click()
     expect(console.locator("h1")).to_contain_text("torndown", timeout=A_RUN)
-    console.get_by_role("link", name="Open the run in Airflow").click()
+    console.get_by_role("link", name="The submission's run in Airflow").click()
     expect(console.get_by_role("link", name="preflight").first).to_be_visible()
     assert "/dags/audition_submission/runs/manual__" in console.url

@@ -1,8 +1,52 @@
-"""Airflow's REST API, called as the README's curl commands call it."""
+"""Airflow's REST API, called as the README's curl commands call it, and a stand-in for it."""
 
 import requests
 
+from audition.lifecycle.airflow_api import AirflowDown
 from tests.support.servers import eventually
+
+
+class AirflowStandIn:
+    """Notes the runs that it is asked to start. Those in `live` are queued or running."""
+
+    url = "http://127.0.0.1:8080"
+
+    def __init__(self):
+        self.down = self.paused = False
+        self.started, self.live, self.ended_tasks, self.notes = [], set(), set(), {}
+
+    @property
+    def runs(self):
+        return [
+            (run.flow.dag_id, run.run_id, {"submission_id": run.submission_id})
+            for run in self.started
+        ]
+
+    def trigger(self, run):
+        self._answer()
+        if run.id not in [each.id for each in self.started]:
+            self.started.append(run)
+            self.live.add(run.run_id)
+
+    def is_paused(self, dag_id):
+        self._answer()
+        return self.paused
+
+    def is_live(self, dag_id, run_id):
+        self._answer()
+        return run_id in self.live
+
+    def has_ended(self, run, task_id):
+        self._answer()
+        return (run.run_id, task_id) in self.ended_tasks
+
+    def add_note(self, run, note):
+        self._answer()
+        self.notes[run.run_id] = note
+
+    def _answer(self):
+        if self.down:
+            raise AirflowDown("Airflow does not answer.")
 
 
 class Rest:
@@ -39,3 +83,22 @@ class Rest:
 
     def xcom(self, run, task):
         return self.call("GET", f"{run}/taskInstances/{task}/xcomEntries/return_value")["value"]
+
+    def log(self, run, task):
+        """Of its latest try."""
+        try_number = self.tasks(run)[task]["try_number"]
+        lines = self.call("GET", f"{run}/taskInstances/{task}/logs/{try_number}")["content"]
+        return "\n".join(str(line["event"]) for line in lines)
+
+    def links(self, run, task):
+        """Those that the UI shows."""
+        found = self.call("GET", f"{run}/taskInstances/{task}/links")["extra_links"]
+        return {name: url for name, url in found.items() if url}
+
+    def clear(self, run, task):
+        """As the UI's dialog does by default, with all downstream of it."""
+        dag, _, run_id = run.partition("/dagRuns/")
+        body = {"dag_run_id": run_id, "task_ids": [task], "include_downstream": True}
+        self.call(
+            "POST", f"{dag}/clearTaskInstances", body | {"dry_run": False, "only_failed": False}
+        )

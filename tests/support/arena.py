@@ -10,7 +10,7 @@ from audition.gates.scores import Score, Transcript
 from audition.registry import entries, logs, measurements, propriety, runs, submissions, voters
 from audition.registry.arena_tables import Entry
 from audition.registry.records import record_of
-from audition.registry.tables import Service
+from audition.registry.tables import Dispatch, Service
 from audition.schemas.chat import Candidate, ChatRequest, Prediction
 from audition.schemas.flow import Flow
 from audition.schemas.spec import Spec
@@ -73,14 +73,16 @@ class ArenaBuilder:
         submission.admitted = True
         entries.enter(session, submission)
         session.merge(
-            Service(submission_id=submission.id, attempt=submission.attempt, manifest={}, url=url)
+            Service(submission_id=submission.id, attempt=submission.attempt, definition={}, url=url)
         )
 
     def judge(self, id_, status=EvalStatus.SUCCESS, **scores):
         """A new evaluation, which found these scores by topic."""
         with self.registry.write() as session:
             submission = submissions.get(session, id_)
-            run = runs.bind(session, Flow.EVALUATION, uuid.uuid4().hex, submission)
+            run = runs.add(
+                session, Flow.EVALUATION, uuid.uuid4().hex, submission, Dispatch.DISPATCHED
+            )
             for topic, score in scores.items():
                 measurements.add(session, run.id, topic, score.value, score.model_dump(mode="json"))
             submission.eval_status = status

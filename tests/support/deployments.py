@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from audition.artifacts.s3 import S3Store
 from audition.deploy.deployer import Deployer, Phase, ServiceSpec
 from audition.deploy.kserve import KServeDeployer
-from audition.pipeline.cluster import cluster_platform
+from audition.lifecycle.cluster import cluster_platform
 from audition.registry import database_for
 from audition.schemas.record import ModelFacts
 from audition.serving.config import PredictorConfig

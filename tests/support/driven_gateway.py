@@ -2,10 +2,9 @@
 
 from contextlib import contextmanager
 
-from audition.pipeline.intake import open_run
-from audition.pipeline.verdict import conclude
 from audition.schemas.flow import Flow
-from tests.support.gateway import AirflowStandIn, Gateway
+from tests.support.airflow import AirflowStandIn
+from tests.support.gateway import Gateway
 
 PASSING, FAILING = 9, 1
 
@@ -17,17 +16,18 @@ class DrivenAirflow(AirflowStandIn):
         self.score = PASSING  # the M-Eval that each model is given
         self.before_verdict = lambda: None
 
-    def trigger(self, dag_id, run_id, conf):
-        super().trigger(dag_id, run_id, conf)
-        driver, flow = self.driver, Flow.of(dag_id)
-        run = open_run(driver.platform, flow, run_id, conf)
-        if flow is Flow.TEARDOWN:
-            driver.stages(run, "delete_service", "delete_artifacts", "mark_torndown")
+    def trigger(self, run):
+        driver = self.driver
+        if run.flow is Flow.EVALUATION and "__attempt_" in run.run_id:
+            return  # whoever drives its submission's run sees to it
+        super().trigger(run)
+        if run.flow is Flow.TEARDOWN:
+            driver.finish_teardown(run)
             return
-        if evaluation := driver.deploy(run) if flow is Flow.SUBMISSION else run:
+        if evaluation := driver.deploy(run) if run.flow is Flow.SUBMISSION else run:
             self.before_verdict()
             driver.award(evaluation, self.score)
-        conclude(driver.platform, run)
+        driver.verdict(run)
 
 
 @contextmanager

@@ -1,84 +1,140 @@
-"""Takes submissions through the stages in the DAGs' order, without Airflow."""
+"""Takes submissions through the stages, in the order that the DAG files give, without Airflow."""
 
 import itertools
 import time
+from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
 import boto3
 from sqlalchemy import select
 
-from audition.errors import AuditionError, Superseded
-from audition.pipeline.intake import open_run
-from audition.pipeline.stage import Run, Waiting, perform
-from audition.pipeline.stages import STAGES
-from audition.pipeline.verdict import conclude
-from audition.registry import logs, measurements, submissions, tokens
+from audition import stages
+from audition.errors import AuditionError, Fault, FinalError
+from audition.lifecycle.actions import OPERATOR, add_run
+from audition.registry import logs, measurements, runs, submissions, tokens
 from audition.registry.records import record_of
 from audition.registry.tables import Artifact, DagRun, Event, Reservation, Service, Submission
-from audition.schemas.flow import Flow, will_retry
+from audition.schemas.flow import Flow
+from audition.services.restarts import reconcile_all
+from audition.stages.shared.task import Skipped, Task, Try
+from audition.stages.shared.waits import Waiting
+from tests.support import dags
+from tests.support.airflow import AirflowStandIn
 from tests.support.arena import score_of
 from tests.support.cluster import keys_in
 
 QUICK = {"best_of": 2, "max_output_tokens": 4, "max_input_tokens": 256}
-TO_SERVICE = ("template", "deploy", "wait_ready")
 _run_ids = itertools.count()
 
 
 class Driver:
-    def __init__(self, platform):
-        self.platform = platform
+    def __init__(self, platform, airflow=None):
+        self.airflow = airflow or AirflowStandIn()
+        self.platform = replace(platform, airflow=lambda: self.airflow)
 
-    def open(self, flow, conf, token=None):
-        return open_run(self.platform, flow, f"run-{next(_run_ids)}", conf, lambda _: token)
+    def open(self, flow, conf, token=None, run_id=None):
+        """Trigger a run, and do its first task."""
+        run_id = run_id or f"run-{next(_run_ids)}"
+        task = Task(self.platform, flow.dag_id, run_id, conf, connection_password=lambda _: token)
+        (stages.deactivate if flow is Flow.TEARDOWN else stages.register)(task)
+        return task.run()
 
     def register(self, repo, token=None, **conf):
         return self.open(Flow.SUBMISSION, {"model_repo": repo, **QUICK, **conf}, token)
 
-    def perform(self, run, stage, attempt=1):
-        return perform(Run(self.platform, run, STAGES[stage]), attempt)
+    def accept(self, spec):
+        """As the local CLI does, which alone may name a folder."""
+        id_ = self.platform.lifecycle.submit(OPERATOR, spec)
+        self.platform.dispatcher.dispatch_waiting(id_)
+        return self.current(Flow.SUBMISSION, id_)
+
+    def current(self, flow, id_):
+        with self.platform.registry.read() as session:
+            return runs.current(session, flow, submissions.get(session, id_))
+
+    def task(self, run, this_try=None):
+        conf = {"submission_id": run.submission_id}
+        return Task(self.platform, run.flow.dag_id, run.run_id, conf, this_try or Try())
+
+    def scheduled_task(self, **conf):
+        return Task(self.platform, "audition_deactivation", "tick", conf)
+
+    def perform(self, run, name, this_try=None):
+        return getattr(stages, name)(self.task(run, this_try))
+
+    def clear(self, run, name):
+        """The try that follows when someone clears a task that has run once."""
+        return self.perform(run, name, Try(2, last=4))
+
+    def begin(self, run, name):
+        """Take the stage's turn and its leases, and stop there, as a worker that dies."""
+        stage = getattr(stages, name).context(self.task(run))
+        getattr(stages, name).waits(stage)
+        return stage
 
     def stage(self, run, name):
         """As Airflow runs a task: waiting where it must, and retrying platform faults."""
-        attempt, deadline = 1, time.monotonic() + 60
+        this_try, deadline = Try(), time.monotonic() + 60
         while True:
             try:
-                return self.perform(run, name, attempt) or True
-            except Waiting:
-                assert time.monotonic() < deadline, f"{name} waits for ever"
-                time.sleep(0.05)
-            except Superseded:
+                self.perform(run, name, this_try)
+                return True
+            except Waiting as waiting:
+                stage = getattr(stages, name).context(self.task(run))
+                while waiting.wait.reason(stage):
+                    assert time.monotonic() < deadline, f"{name} waits for ever"
+                    time.sleep(0.05)
+            except (Skipped, FinalError):
                 return False
             except AuditionError as error:
-                if not will_retry(error.fault, attempt):
+                if error.fault is Fault.SUBMITTER or this_try.number == this_try.last:
                     return False
-                attempt += 1
+                this_try = Try(this_try.number + 1)
 
     def stages(self, run, *names):
         return all(self.stage(run, name) for name in names)
 
+    def run_before(self, run, last, after=None):
+        """Every task upstream of `last`, by its trigger rule. Whether all of them succeeded.
+
+        It leaves out the first task, which `open` does, and `after` with all upstream of it.
+        """
+        after = after or ("deactivate" if run.flow is Flow.TEARDOWN else "register")
+        wanted, succeeded = dags.upstream(run.flow, last), {after, *dags.upstream(run.flow, after)}
+        for name, task in dags.tasks_of(run.flow).items():
+            due = task["rule"] == "all_done" or succeeded.issuperset(task["after"])
+            if name in wanted - succeeded and due and self.stage(run, name):
+                succeeded.add(name)
+        return wanted <= succeeded
+
     def build(self, run):
-        return self.stage(run, "preflight") and all(
-            [self.stage(run, "quantize"), self.stage(run, "tensorize")]
-        )
+        return self.run_before(run, "template")
+
+    def serve(self, run):
+        """From built artifacts to a service that answers."""
+        return self.stage(run, "template") and self.run_before(run, "stress_check", "template")
 
     def deploy(self, run):
         """Up to `deployed`. Returns the evaluation's run."""
-        ready = self.build(run) and self.stages(run, *TO_SERVICE, "stress_check")
-        run_id = ready and self.stage(run, "mark_deployed")
-        conf = {"submission_id": run.submission_id}
-        return open_run(self.platform, Flow.EVALUATION, run_id, conf) if run_id else None
+        if not self.run_before(run, "m_eval_sensor"):
+            return None
+        return self.current(Flow.EVALUATION, run.submission_id)
 
     def finish(self, run):
         if evaluation := self.deploy(run):
             self.score(evaluation)
-            self.stages(run, "m_eval_sensor", "safety_sensor")
-        return conclude(self.platform, run)
+            self.run_before(run, "verdict", after="start_scorers")
+        return self.verdict(run)
 
     def score(self, evaluation):
-        self.stage(evaluation, "damage")
-        self.stage(evaluation, "m_eval")
-        self.stage(evaluation, "safety")
-        return conclude(self.platform, evaluation)
+        self.run_before(evaluation, "verdict")
+        return self.verdict(evaluation)
+
+    def verdict(self, run):
+        with suppress(FinalError):
+            self.perform(run, "verdict")
+        return self.record(run.submission_id)
 
     def award(self, evaluation, character):
         """A verdict on given scores, for tests that have no use for the judges' seconds."""
@@ -86,8 +142,7 @@ class Driver:
             for topic, value in ((measurements.CHARACTER, character), (measurements.SAFETY, 1)):
                 detail = score_of([value]).model_dump(mode="json")
                 measurements.add(session, evaluation.id, topic, value, detail)
-        self.stages(evaluation, "damage", "m_eval", "safety")
-        return conclude(self.platform, evaluation)
+        return self.score(evaluation)
 
     def awarded(self, repo, character):
         return self.award(self.deploy(self.register(repo)), character).submission_id
@@ -99,19 +154,27 @@ class Driver:
         return self.score(self.open(Flow.EVALUATION, {"submission_id": id_}))
 
     def redeploy(self, id_, token=None):
+        """With none of the lifecycle's checks, so that it can overtake any run."""
         sealed = tokens.seal(self.platform.settings, token)
         with self.platform.registry.write() as session:
-            submissions.redeploy(session, submissions.get(session, id_), sealed)
-        return self.open(Flow.SUBMISSION, {"submission_id": id_})
+            submission = submissions.get(session, id_)
+            submissions.redeploy(session, submission, sealed)
+            return add_run(session, Flow.SUBMISSION, submission, f"run-{next(_run_ids)}")
 
     def deactivate(self, id_):
         with self.platform.registry.write() as session:
             submissions.deactivate(session, submissions.get(session, id_), "a test")
 
     def teardown(self, id_):
-        run = self.open(Flow.TEARDOWN, {"submission_id": id_})
-        self.stages(run, "delete_service", "delete_artifacts", "mark_torndown")
+        self.finish_teardown(self.open(Flow.TEARDOWN, {"submission_id": id_}))
         return self.record(id_)
+
+    def finish_teardown(self, run):
+        return self.run_before(run, "mark_torndown") and self.stage(run, "mark_torndown")
+
+    def reconcile(self):
+        """One round of the embedded stack's watch over its services."""
+        reconcile_all(self.platform.services)
 
     def let_pass(self, seconds):
         """Make all that the registry remembers that much older."""

@@ -7,8 +7,9 @@ import pytest
 
 from audition.checkpoints.folders import quantize_into, tensorize_into
 from audition.checkpoints.source import FolderSource
-from audition.pipeline.platform import embedded_platform
+from audition.lifecycle.platform import embedded_platform
 from audition.settings import Settings
+from tests.support.airflow import AirflowStandIn
 from tests.support.driver import Driver
 from tests.support.hub import HubStandIn
 from tests.support.in_process import InProcessDeployer, InProcessRunner
@@ -69,7 +70,7 @@ def endpoints():
 @pytest.fixture
 def make_driver(zoo, hub, home):
     """Drivers made in one test share their home, their runner and their services."""
-    runner, deployer = InProcessRunner(), InProcessDeployer()
+    runner, deployer, airflow = InProcessRunner(), InProcessDeployer(), AirflowStandIn()
 
     def make(gates=None, **settings):
         # A random model scores near 0. With this minimum it can exercise the passing path.
@@ -84,7 +85,8 @@ def make_driver(zoo, hub, home):
             gates=judges | (gates or {}),
             **{"capacity": {"memory_gb": 16}} | settings,
         )
-        return Driver(replace(embedded_platform(settings), runner=runner, deployer=deployer))
+        platform = replace(embedded_platform(settings), runner=runner, deployer=deployer)
+        return Driver(platform, airflow)
 
     yield make
     for name in list(deployer.services):

@@ -10,22 +10,7 @@ from audition.gateway.app import create_app
 from audition.gateway.state import GatewayState
 from audition.registry import keys
 from audition.schemas.role import Role
-from audition.stack.rest import AirflowDown
-
-
-class AirflowStandIn:
-    """Notes the runs that it is asked to start."""
-
-    url = "http://127.0.0.1:8080"
-
-    def __init__(self):
-        self.down = False
-        self.runs = []
-
-    def trigger(self, dag_id, run_id, conf):
-        if self.down:
-            raise AirflowDown("Airflow does not answer.")
-        self.runs.append((dag_id, run_id, conf))
+from tests.support.airflow import AirflowStandIn
 
 
 class Gateway:

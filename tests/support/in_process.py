@@ -10,7 +10,7 @@ import uvicorn
 
 from audition.deploy.deployer import Phase, ServiceState
 from audition.errors import AuditionError, PlatformError
-from audition.pipeline.job import run_job_at
+from audition.jobs.__main__ import run_job_at
 from audition.serving.app import create_app
 from audition.serving.config import PredictorConfig
 from audition.serving.predictor import load_predictor
@@ -55,8 +55,8 @@ class InProcessDeployer:
     def template(self, service):
         return {"attempt": service.attempt, "predictor": service.predictor.model_dump(mode="json")}
 
-    def create(self, manifest):
-        config, attempt = PredictorConfig(**manifest["predictor"]), manifest["attempt"]
+    def create(self, definition):
+        config, attempt = PredictorConfig(**definition["predictor"]), definition["attempt"]
         self.delete(config.name, attempt - 1)
         if config.name not in self.services:
             try:

@@ -1,26 +1,29 @@
 """Sweeps a driver's platform, in the place of Airflow."""
 
-from dataclasses import replace
-
-from audition.pipeline.sweep import sweep
-from audition.registry import runs
+from audition.schemas.flow import Flow
+from audition.sweep import sweep
 
 DAY = 86_400
 
 
 class Sweeper:
-    """`live` and `ended` are the run ids that its Airflow knows. It takes any other for lost."""
+    """`live` is the run ids that its Airflow has at work. It takes any other for lost."""
 
     def __init__(self, driver):
-        self.driver = driver
-        self.live, self.ended, self.started = set(), set(), []
-        self.platform = replace(
-            driver.platform, is_live=lambda _, run_id: run_id in self.live, start_run=self._start
-        )
+        self.driver, self.platform = driver, driver.platform
+        self.live, self.started = driver.airflow.live, []
 
     def report(self, after=0, **options):
+        """The teardowns that the sweep starts are carried out."""
         self.driver.let_pass(after)
-        return sweep(self.platform, "tick", **options)
+        before = len(self.driver.airflow.started)
+        report = sweep(self.platform, "tick", **options)
+        for run in self.driver.airflow.started[before:]:
+            self.started.append(run)
+            if run.flow is Flow.TEARDOWN:
+                self.driver.finish_teardown(run)
+                self.lose(run)
+        return report
 
     def __call__(self, after=0):
         """The actions of a sweep that meets no error, and that a dry run foretold."""
@@ -35,16 +38,6 @@ class Sweeper:
 
     def lose(self, run):
         self.live.discard(run.run_id)
-        self.ended.add(run.run_id)
-
-    def _start(self, flow, run_id, submission_id):
-        if run_id in self.live | self.ended:
-            return False
-        with self.platform.registry.read() as session:
-            self.started.append(runs.find(session, flow, run_id))
-        assert self.started[-1].submission_id == submission_id
-        self.live.add(run_id)
-        return True
 
     def _everything(self):
         with self.platform.registry.engine.connect() as connection:

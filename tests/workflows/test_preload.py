@@ -9,7 +9,7 @@ SCHEDULER = """
 import multiprocessing, sys
 
 def worker():
-    print("imported:", *(name in sys.modules for name in ("audition.pipeline.sweep", "this")))
+    print("imported:", *(name in sys.modules for name in ("audition.sweep", "this")))
 
 if __name__ == "__main__":
     from airflow.utils.process_utils import set_component_mp_start_method

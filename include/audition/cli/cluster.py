@@ -63,8 +63,8 @@ def render(
     from audition.checkpoints.preflight import preflight
     from audition.deploy.inference_service import render_service
     from audition.deploy.pods import owned_by
-    from audition.pipeline.intake import with_default_reward
-    from audition.pipeline.services import draft_service
+    from audition.lifecycle.default_reward import with_default_reward
+    from audition.services.drafts import draft_service
 
     spec = with_default_reward(spec, settings)
     found = preflight(spec, callers_hub(settings), limits=settings.limits)

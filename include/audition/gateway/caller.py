@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from audition.gateway.refusals import Refusal
 from audition.gateway.state import GatewayState
+from audition.lifecycle.actions import Requester
 from audition.registry import logs
 from audition.registry.access_tables import Key
 from audition.registry.tables import Submission
@@ -25,6 +26,10 @@ class Caller:
     @property
     def is_admin(self) -> bool:
         return self.role is Role.ADMIN
+
+    @property
+    def requester(self) -> Requester:
+        return Requester(self.name, self.is_admin)
 
     @property
     def chat_reader(self) -> str | None:

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from audition.arena.leaderboard import leaderboard
 from audition.arena.personal_names import PersonalNames
 from audition.gateway.caller import Caller
-from audition.pipeline.intake import default_reward
+from audition.lifecycle.default_reward import default_reward
 from audition.registry import measurements
 from audition.registry.arena_tables import Entry
 from audition.registry.tables import RAW_SPEC, Submission

@@ -10,16 +10,17 @@ from functools import partial
 from audition.arena.leaderboard import refit
 from audition.arena.service_clock import TICK_SECONDS, ServiceClock
 from audition.errors import describe
-from audition.gateway.dispatch import Dispatcher
 from audition.gateway.rate_limits import ChatLimit, RateLimit
+from audition.lifecycle.actions import Lifecycle
+from audition.lifecycle.airflow_api import AirflowApi
+from audition.lifecycle.dispatch import Dispatcher
 from audition.registry import open_registry
 from audition.settings import Settings
 from audition.stack import health
-from audition.stack.rest import AirflowApi
 
 log = logging.getLogger(__name__)
 
-_DISPATCH_SECONDS = 0.25
+_DISPATCH_SECONDS = 0.5
 _REFIT_SECONDS = 2
 _HEALTH_SECONDS = 1
 _PREFLIGHTS = 2  # at once. Each may hold a tokenizer of 100 MB
@@ -30,6 +31,7 @@ class GatewayState:
         self.settings = settings
         self.airflow = airflow
         self.registry = open_registry(settings)
+        self.lifecycle = Lifecycle(settings, self.registry)
         self.dispatcher = Dispatcher(self.registry, airflow)
         self.rate_limit = RateLimit(settings.gateway.requests_per_minute)
         self.chat_limit = ChatLimit(settings.gateway.chats_at_once)
@@ -50,24 +52,23 @@ class GatewayState:
     def open(self) -> Iterator[None]:
         """Runs the work that no request waits for."""
         closing = threading.Event()
-        self.dispatcher.recall()
-        for chore, seconds in (
-            (self.dispatcher.start_waiting, _DISPATCH_SECONDS),
+        for function, seconds in (
+            (self.dispatcher.dispatch_waiting, _DISPATCH_SECONDS),
             (partial(refit, self.registry, self.settings.arena), _REFIT_SECONDS),
             (ServiceClock(self.registry).tick, TICK_SECONDS),
         ):
-            threading.Thread(target=_repeat, args=(chore, seconds, closing), daemon=True).start()
+            threading.Thread(target=_repeat, args=(function, seconds, closing), daemon=True).start()
         try:
             yield
         finally:
             closing.set()
 
 
-def _repeat(chore: Callable[[], object], seconds: float, closing: threading.Event) -> None:
+def _repeat(function: Callable[[], object], seconds: float, closing: threading.Event) -> None:
     while not closing.is_set():
         start = time.thread_time()
         try:
-            chore()
+            function()
         except Exception as error:
             log.error("%s", describe(error))
         # A fit of a thousand models takes seconds, and requests share this interpreter.

@@ -1,31 +1,28 @@
-"""What developers do with their submissions."""
+"""What developers do with their own submissions. The lifecycle says whether it may happen."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.preflight import preflight
-from audition.errors import ErrorCode, InputError
+from audition.errors import InputError
 from audition.gates import comparison
 from audition.gateway import disclosure
 from audition.gateway.caller import Caller
 from audition.gateway.refusals import Refusal
 from audition.inputs.repo_names import parse_repo
-from audition.pipeline import intake, sources
-from audition.pipeline.evaluation import is_being_evaluated
-from audition.registry import logs, runs, submissions, tokens
-from audition.registry.access_tables import IdempotencyRecord
+from audition.lifecycle.default_reward import default_reward, with_default_reward
+from audition.registry import logs
 from audition.registry.records import record_of
 from audition.registry.tables import Submission
-from audition.schemas.flow import Flow
 from audition.schemas.parsing import parse_spec
 from audition.schemas.record import LogLine, Preflight, Record
 from audition.schemas.role import Role
 from audition.schemas.spec import Spec
-from audition.schemas.status import ACTIVE, EvalStatus, Status
+from audition.schemas.status import Status
 from audition.schemas.views import Comparison, Page
 
 _PREFLIGHT_WAIT_SECONDS = 5
@@ -56,61 +53,29 @@ def submit(
     hub_token: object = None,
     idempotency_key: str | None = None,
 ) -> Record:
-    """Accepted without asking the Hub or Airflow, so neither's outage loses it."""
-    spec, sealed = _spec(caller, fields), tokens.seal(caller.gateway.settings, _token(hub_token))
-    with caller.gateway.registry.write() as session:
-        if idempotency_key and (
-            receipt := session.get(IdempotencyRecord, (caller.name, idempotency_key))
-        ):
-            earlier = submissions.get(session, receipt.submission_id)
-            if earlier.spec != spec:
-                raise InputError(
-                    f"That idempotency key was for {earlier.id}, which differs.",
-                    code=ErrorCode.IDEMPOTENCY_CONFLICT,
-                )
-            return _record(caller, session, earlier)
-        _require_quota(caller, session)
-        run = intake.accept(session, spec, caller.name, sealed)
-        if idempotency_key:
-            names = {"developer_uid": caller.name, "idempotency_key": idempotency_key}
-            session.add(IdempotencyRecord(**names, submission_id=run.submission_id))
-    caller.gateway.dispatcher.add(run)
-    return record(caller, run.submission_id)
+    spec, token = _spec(caller, fields), _token(hub_token)
+    id_ = caller.gateway.lifecycle.submit(caller.requester, spec, token, idempotency_key)
+    return record(caller, id_)
 
 
 def redeploy(caller: Caller, submission_id: str, hub_token: object = None) -> Record:
-    with caller.own(submission_id) as (_, submission):
-        _require_unbarred(caller, submission)
-    sources.check_folders(
-        caller.gateway.registry, submission.id
-    )  # too slow for a write transaction
-    with caller.own(submission_id, write=True) as (session, submission):
-        if submission.status is Status.PENDING:
-            raise InputError(
-                f"{submission.id} is pending. Wait for it, or deactivate it first.",
-                code=ErrorCode.ALREADY_PENDING,
-            )
-        _require_unbarred(caller, submission)
-        _require_quota(caller, session, submission)
-        sealed = tokens.seal(caller.gateway.settings, _token(hub_token))
-        run = intake.accept_again(session, submission, caller.name, sealed)
-    caller.gateway.dispatcher.add(run)
-    return record(caller, submission_id)
+    id_ = _own_id(caller, submission_id)
+    caller.gateway.lifecycle.redeploy(caller.requester, id_, _token(hub_token))
+    return record(caller, id_)
 
 
 def evaluate(caller: Caller, submission_id: str) -> Record:
-    return _start(caller, submission_id, Flow.EVALUATION)
+    caller.gateway.lifecycle.evaluate(caller.requester, _own_id(caller, submission_id))
+    return record(caller, submission_id)
 
 
 def teardown(caller: Caller, submission_id: str) -> Record:
-    return _start(caller, submission_id, Flow.TEARDOWN)
+    caller.gateway.lifecycle.teardown(caller.requester, _own_id(caller, submission_id))
+    return record(caller, submission_id)
 
 
 def deactivate(caller: Caller, submission_id: str) -> Record:
-    with caller.own(submission_id, write=True) as (session, submission):
-        submissions.deactivate(
-            session, submission, f"a request by {caller.name}", bar=caller.is_admin
-        )
+    caller.gateway.lifecycle.deactivate(caller.requester, _own_id(caller, submission_id))
     return record(caller, submission_id)
 
 
@@ -148,32 +113,9 @@ def log(
         return disclosure.log(lines, submission.spec, caller.role)
 
 
-def _start(caller: Caller, submission_id: str, flow: Flow) -> Record:
-    with caller.own(submission_id, write=True) as (session, submission):
-        if flow is Flow.EVALUATION:
-            if is_being_evaluated(submission):
-                raise InputError(
-                    f"{submission.id} is being judged already. Wait for that.",
-                    code=ErrorCode.ALREADY_EVALUATING,
-                )
-            _require_unbarred(caller, submission)
-            _require_quota(caller, session, submission)
-        elif runs.current(session, flow, submission):
-            # The sweep finishes one that was lost. An admin's request still bars it.
-            submissions.deactivate(session, submission, "its teardown", bar=caller.is_admin)
-            return _record(caller, session, submission)
-        run = intake.request(session, flow, submission, by_admin=caller.is_admin)
-    caller.gateway.dispatcher.add(run)
-    return record(caller, submission_id)
-
-
-def _require_unbarred(caller: Caller, submission: Submission) -> None:
-    if submission.barred and not caller.is_admin:
-        raise InputError(
-            f"{submission.id} was stopped by an admin or as improper, or is not known to have been "
-            "stopped by its owner. So only an admin can redeploy or evaluate it.",
-            code=ErrorCode.BARRED,
-        )
+def _own_id(caller: Caller, submission_id: str) -> str:
+    with caller.own(submission_id) as (_, submission):
+        return submission.id
 
 
 def _record(caller: Caller, session: Session, submission: Submission) -> Record:
@@ -187,9 +129,9 @@ def _spec(caller: Caller, fields: Mapping[str, Any]) -> Spec:
     settings = caller.gateway.settings
     spec = parse_spec(fields, settings.limits)
     # A record shows a default that is a folder by this name, and may be submitted again.
-    if spec.reward_repo == disclosure.source(intake.default_reward(settings), Role.DEVELOPER):
+    if spec.reward_repo == disclosure.source(default_reward(settings), Role.DEVELOPER):
         spec = spec.model_copy(update={"reward_repo": None})
-    return intake.with_default_reward(spec, settings)
+    return with_default_reward(spec, settings)
 
 
 def _token(given: object) -> str | None:
@@ -200,23 +142,3 @@ def _token(given: object) -> str | None:
     if not (0 < len(token) <= 2000 and token.isascii() and token.isprintable()) or " " in token:
         raise InputError("The Hub token should be one word of ASCII, such as hf_ and 34 letters.")
     return token
-
-
-def quota_left(caller: Caller, session: Session, besides: Submission | None = None) -> int | None:
-    """How many more the caller may have live. An admin has no quota."""
-    if caller.is_admin:
-        return None
-    live = or_(Submission.status.in_(ACTIVE), Submission.eval_status == EvalStatus.PENDING)
-    query = select(func.count()).where(live, Submission.developer_uid == caller.name)
-    if besides:
-        query = query.where(Submission.id != besides.id)
-    return max(0, caller.gateway.settings.gateway.live_submissions - session.scalars(query).one())
-
-
-def _require_quota(caller: Caller, session: Session, besides: Submission | None = None) -> None:
-    if quota_left(caller, session, besides) == 0:
-        most = caller.gateway.settings.gateway.live_submissions
-        raise InputError(
-            f"You have reached the quota of {most} live. Deactivate one first.",
-            code=ErrorCode.QUOTA_REACHED,
-        )

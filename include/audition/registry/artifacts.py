@@ -14,19 +14,32 @@ LEASE = timedelta(seconds=120)
 PREFIX = re.compile(r"[^/]+-[0-9a-f]{8}/")  # as `begin_build` makes them
 
 
-def claim(
-    session: Session, key: str, kind: ArtifactKind, submission_id: str, holder: str
-) -> Artifact:
-    """Claim first, then look. An artifact that nobody has or is busy with is leased to `holder`."""
+def claim(session: Session, key: str, submission_id: str) -> None:
+    """Claim first, then look: nobody's teardown takes an artifact that has a claim."""
     session.merge(Claim(key=key, submission_id=submission_id))
+
+
+def lease_to_build(session: Session, key: str, kind: ArtifactKind, holder: str) -> Artifact:
+    """Lease it to `holder`, unless it is ready or another is busy with it."""
     artifact = session.get(Artifact, key)
     if artifact is None:
         artifact = Artifact(key=key, kind=kind)
         session.add(artifact)
-    elif artifact.state is ArtifactState.READY or (artifact.holder != holder and _leased(artifact)):
+    elif artifact.state is ArtifactState.READY or busy(session, key, holder):
         return artifact
     _lease(artifact, ArtifactState.BUILDING, holder)
     return artifact
+
+
+def busy(session: Session, key: str, holder: str) -> Artifact | None:
+    """The artifact, if anyone but `holder` is building, measuring or deleting it."""
+    artifact = session.get(Artifact, key)
+    return artifact if artifact and artifact.holder != holder and _leased(artifact) else None
+
+
+def holders(session: Session) -> set[str]:
+    leased = select(Artifact.holder).where(Artifact.lease_ends_at.is_not(None))
+    return {holder for holder in session.scalars(leased) if holder}
 
 
 def begin_build(session: Session, key: str, holder: str) -> tuple[str, str | None]:

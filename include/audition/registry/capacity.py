@@ -1,10 +1,14 @@
-"""One budget for jobs and services, handed out first come, first served."""
+"""One budget for jobs and services, handed out first come, first served.
+
+A task joins a queue with `request`, and then waits in the triggerer, which only reads its `place`.
+So a place does not lapse: it is left when its task, its run or its submission ends.
+"""
 
 import math
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import and_, delete, or_, select, update
+from sqlalchemy import ColumnElement, and_, delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from audition.registry.tables import Reservation, Service, Submission, now
@@ -28,9 +32,13 @@ class Budget:
 
 
 @dataclass(frozen=True)
-class Standing:
-    position: int  # in the queue; 0 once granted
+class QueuePlace:
+    position: int  # 0 once there is room
     crowded_out: bool = False  # next in line, and it is other services that leave no room
+
+
+def is_live() -> ColumnElement[bool]:
+    return or_(Reservation.lease_ends_at.is_(None), Reservation.lease_ends_at > now())
 
 
 def request(
@@ -42,57 +50,71 @@ def request(
     *,
     for_service: bool,
     reach: float = math.inf,
-) -> Standing:
-    """Join the queue, or ask again: a place, or a job's share, lapses unless it is renewed.
+) -> QueuePlace:
+    """Join the queue, or take the room that has come free. A job's share lapses unless renewed.
 
     A service that wants more than `reach` may wait for ever, so it lets the others pass.
     """
     session.execute(delete(Reservation).where(Reservation.lease_ends_at < now()))
-    everyone = list(session.scalars(select(Reservation).order_by(Reservation.id)))
-    mine = next((row for row in everyone if row.holder == holder), None)
+    mine = session.scalar(select(Reservation).filter_by(holder=holder))
     if mine is None:
         mine = Reservation(
             holder=holder, submission_id=_submission(owner), for_service=for_service, amount=amount
         )
         session.add(mine)
-        everyone.append(mine)
-    if for_service and not mine.granted and mine.amount <= reach:
-        everyone = _overtake(session, mine, everyone, reach)
-    standing = Standing(0) if mine.granted or not amount else _standing(mine, everyone, budget)
-    mine.granted = standing.position == 0
-    mine.lease_ends_at = None if mine.granted and for_service else now() + LEASE
-    return standing
+    found = place(session, budget, holder, reach)
+    _send_to_the_back(session, _passed_by(mine, _everyone(session), reach))
+    mine.granted = found.position == 0
+    # The arena's jobs do not wait, so nothing but a lapse would end a place that a crash left.
+    lapses = (mine.granted and not for_service) or owner == ARENA
+    mine.lease_ends_at = now() + LEASE if lapses else None
+    return found
 
 
-def _overtake(
-    session: Session, mine: Reservation, everyone: list[Reservation], reach: float
-) -> list[Reservation]:
+def place(session: Session, budget: Budget, holder: str, reach: float = math.inf) -> QueuePlace:
+    """What `request` would answer now. It only reads."""
+    everyone = _everyone(session)
+    mine = next((row for row in everyone if row.holder == holder), None)
+    if mine is None or mine.granted or not mine.amount:
+        return QueuePlace(0)
+    passed = _passed_by(mine, everyone, reach)
+    # Jobs and services queue apart: a service that waits for days must not hold up a job.
+    ahead = [
+        row
+        for row in everyone[: everyone.index(mine)]
+        if not row.granted and row.for_service == mine.for_service and row not in passed
+    ]
+    # It may go if that leaves room for all who came before it.
+    counted = [mine, *ahead, *(row for row in everyone if row.granted)]
+    services = sum(row.amount for row in counted if row.for_service)
+    crowded = mine.for_service and services > budget.for_services
+    if crowded or sum(row.amount for row in counted) > budget.total:
+        return QueuePlace(len(ahead) + 1, crowded_out=crowded and not ahead)
+    return QueuePlace(0)
+
+
+def _everyone(session: Session) -> list[Reservation]:
+    return list(session.scalars(select(Reservation).where(is_live()).order_by(Reservation.id)))
+
+
+def _passed_by(mine: Reservation, everyone: list[Reservation], reach: float) -> list[Reservation]:
+    if not mine.for_service or mine.granted or mine.amount > reach:
+        return []
     stuck = [row for row in everyone if row.for_service and not row.granted and row.amount > reach]
-    if not stuck or everyone.index(stuck[0]) > everyone.index(mine):
-        return everyone
-    for row in stuck:  # the queue is in the order of its ids, so each joins it anew
+    return stuck if stuck and stuck[0].id < mine.id else []
+
+
+def _send_to_the_back(session: Session, rows: list[Reservation]) -> None:
+    for row in rows:  # the queue is in the order of its ids, so each joins it anew
         session.flush()
         session.delete(row)
         session.flush()
         kept = ("holder", "submission_id", "for_service", "amount", "lease_ends_at")
         session.add(Reservation(**{name: getattr(row, name) for name in kept}))
-    return list(session.scalars(select(Reservation).order_by(Reservation.id)))
 
 
 def _submission(owner: str) -> str | None:
     return None if owner == ARENA else owner
-
-
-def _standing(mine: Reservation, everyone: list[Reservation], budget: Budget) -> Standing:
-    # Jobs and services queue apart: a service that waits for days must not hold up a job.
-    queue = [row for row in everyone if not row.granted and row.for_service == mine.for_service]
-    if ahead := queue.index(mine):
-        return Standing(ahead + 1)
-    granted = [row for row in everyone if row.granted]
-    services = sum(row.amount for row in granted if row.for_service)
-    if mine.for_service and services + mine.amount > budget.for_services:
-        return Standing(1, crowded_out=True)
-    return Standing(int(sum(row.amount for row in granted) + mine.amount > budget.total))
 
 
 def shrink(session: Session, holder: str, amount: float) -> None:
@@ -105,8 +127,22 @@ def release(session: Session, holder: str) -> None:
     session.execute(delete(Reservation).filter_by(holder=holder))
 
 
+def leave_queues(session: Session, submission_id: str) -> None:
+    session.execute(delete(Reservation).filter_by(submission_id=submission_id, granted=False))
+
+
+def holders(session: Session) -> set[str]:
+    return set(session.scalars(select(Reservation.holder)))
+
+
+def waiting_jobs(session: Session) -> list[str]:
+    """The holders of submissions' places in the jobs' queue."""
+    query = select(Reservation.holder).filter_by(granted=False, for_service=False)
+    return list(session.scalars(query.where(Reservation.submission_id.is_not(None))))
+
+
 def queue_position(session: Session, submission_id: str) -> int | None:
-    query = select(Reservation).filter_by(granted=False).where(Reservation.lease_ends_at > now())
+    query = select(Reservation).filter_by(granted=False).where(is_live())
     waiting = list(session.scalars(query.order_by(Reservation.id)))
     mine = next((row for row in waiting if row.submission_id == submission_id), None)
     if mine is None:

@@ -1,5 +1,6 @@
 """Each submission's own append-only log."""
 
+import logging
 import re
 
 from sqlalchemy import select
@@ -8,6 +9,9 @@ from sqlalchemy.orm import Session
 from audition.errors import redact
 from audition.registry.tables import LogEntry
 from audition.schemas.record import LogLine
+
+log = logging.getLogger(__name__)
+log.addHandler(logging.NullHandler())  # or a command that follows the log would print it twice
 
 _MAX_ENTRY_LENGTH = 4000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -18,8 +22,14 @@ def clean(text: str) -> str:
     return _CONTROL.sub(" ", redact(text[:_MAX_ENTRY_LENGTH]))
 
 
-def append(session: Session, submission_id: str, entry: str, level: str = "INFO") -> None:
-    session.add(LogEntry(submission_id=submission_id, level=level, entry=clean(entry)))
+def append(
+    session: Session, submission_id: str, entry: str, level: str = "INFO", *, echo: bool = True
+) -> None:
+    """With `echo` it also goes to this process's own log, which in a task is Airflow's."""
+    entry = clean(entry)
+    session.add(LogEntry(submission_id=submission_id, level=level, entry=entry))
+    if echo:
+        log.log(logging.getLevelNamesMapping()[level], "[%s] %s", submission_id, entry)
 
 
 def append_once(session: Session, submission_id: str, entry: str, level: str = "INFO") -> None:

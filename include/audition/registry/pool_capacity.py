@@ -6,8 +6,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from audition.registry import entries
-from audition.registry.capacity import Budget
-from audition.registry.tables import Reservation, Submission, now
+from audition.registry.capacity import Budget, is_live
+from audition.registry.tables import Reservation, Submission
 
 _SERVICES = (
     select(Submission.id, Reservation.amount).join(Reservation).where(Reservation.for_service)
@@ -30,6 +30,6 @@ def reach(session: Session, budget: Budget, min_pool: int) -> float:
 
 def room_for_pool(session: Session, budget: Budget) -> float:
     """The most that the pool can hold if the head of the queue is to get its service."""
-    waiting = _SERVICES.where(~Reservation.granted, Reservation.lease_ends_at > now())
+    waiting = _SERVICES.where(~Reservation.granted, is_live())
     first = session.execute(waiting.order_by(Reservation.id).limit(1)).first()
     return budget.for_services - first.amount if first else math.inf

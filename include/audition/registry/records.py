@@ -13,7 +13,9 @@ from audition.system.server_paths import without_paths
 
 def record_of(session: Session, submission: Submission, rules: Arena) -> Record:
     current = {flow: run.id for flow in Flow if (run := runs.current(session, flow, submission))}
-    stages = [stage for run in current.values() for stage in runs.stages(session, run)]
+    stages = [
+        _timing(flow, stage) for flow, run in current.items() for stage in runs.stages(session, run)
+    ]
     scores = measurements.estimates(session, submission)
     values = {topic: score.value for topic, score in scores.items()}
     spec, model = submission.spec, submission.model
@@ -26,6 +28,7 @@ def record_of(session: Session, submission: Submission, rules: Arena) -> Record:
         status=submission.status,
         reason=without_paths(submission.reason, keep=own_folder),
         fault=submission.fault,
+        error_code=submission.error_code,
         admitted=submission.admitted,
         attempt=submission.attempt,
         queue_position=capacity.queue_position(session, submission.id),
@@ -45,12 +48,17 @@ def record_of(session: Session, submission: Submission, rules: Arena) -> Record:
         scores=scores,
         stress=submission.stress,
         quantization=submission.quantization,
-        stages=sorted(map(_timing, stages), key=lambda timing: timing.start),
+        stages=sorted(stages, key=lambda timing: timing.start),
     )
 
 
-def _timing(stage: StageRun) -> StageTiming:
+def _timing(flow: Flow, stage: StageRun) -> StageTiming:
     seconds = (stage.ended_at - stage.started_at).total_seconds() if stage.ended_at else None
     return StageTiming(
-        name=stage.name, start=stage.started_at, seconds=seconds, attempts=stage.attempts
+        name=stage.name,
+        flow=flow,
+        start=stage.started_at,
+        seconds=seconds,
+        attempts=stage.tries,
+        error_code=stage.error_code,
     )

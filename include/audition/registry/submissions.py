@@ -3,8 +3,8 @@
 from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
-from audition.errors import Fault, InputError, suggest
-from audition.registry import logs
+from audition.errors import AuditionError, ErrorCode, InputError, suggest
+from audition.registry import capacity, logs
 from audition.registry.tables import Event, Submission
 from audition.schemas import names
 from audition.schemas.repo import public_name
@@ -41,7 +41,7 @@ def register(
     )
     session.add(submission)
     session.flush()
-    _enter(session, submission, Status.PENDING, f"a submission by {developer_uid}", None)
+    _enter(session, submission, Status.PENDING, f"a submission by {developer_uid}")
     return submission
 
 
@@ -49,7 +49,10 @@ def get(session: Session, submission_id: str) -> Submission:
     submission = session.get(Submission, logs.clean(submission_id))
     if submission is None:
         hint = suggest(submission_id, session.scalars(select(Submission.id)))
-        raise InputError(f"There is no submission {submission_id!r:.80}.{hint}")
+        raise InputError(
+            f"There is no submission {submission_id!r:.80}.{hint}",
+            code=ErrorCode.NO_SUCH_SUBMISSION,
+        )
     return submission
 
 
@@ -57,14 +60,12 @@ def everything(session: Session) -> list[Submission]:
     return list(session.scalars(select(Submission).order_by(Submission.created_at)))
 
 
-def move(
-    session: Session, submission: Submission, to: Status, reason: str, fault: Fault | None = None
-) -> None:
+def move(session: Session, submission: Submission, to: Status, reason: str | AuditionError) -> None:
     """`submission` must have been read in this write transaction: that is the compare-and-set."""
     if to not in MOVES[submission.status]:
         raise InputError(f"{submission.id} is {submission.status}, so it cannot become {to}.")
     submission.hub_token = None
-    _enter(session, submission, to, reason, fault)
+    _enter(session, submission, to, reason)
 
 
 def deactivate(session: Session, submission: Submission, reason: str, *, bar: bool = False) -> None:
@@ -77,7 +78,8 @@ def deactivate(session: Session, submission: Submission, reason: str, *, bar: bo
     if bar and not submission.barred:
         submission.barred = True
         logs.append(session, submission.id, f"only an admin may bring {submission.id} back")
-    call_off_evaluation(submission)
+    _call_off_evaluation(submission)
+    capacity.leave_queues(session, submission.id)
 
 
 def redeploy(session: Session, submission: Submission, sealed_token: str | None = None) -> None:
@@ -85,25 +87,37 @@ def redeploy(session: Session, submission: Submission, sealed_token: str | None 
     submission.attempt += 1
     submission.hub_token = sealed_token
     submission.eval_status = submission.stress = None
-    _enter(session, submission, Status.PENDING, f"a redeploy (attempt {submission.attempt})", None)
+    _enter(session, submission, Status.PENDING, f"a redeploy (attempt {submission.attempt})")
 
 
-def call_off_evaluation(submission: Submission) -> None:
+def _call_off_evaluation(submission: Submission) -> None:
     if submission.eval_status is EvalStatus.PENDING:
         submission.eval_status = None
 
 
+def set_reason(submission: Submission, reason: str | AuditionError) -> None:
+    """An error also gives whose fault it is, and its code."""
+    error = reason if isinstance(reason, AuditionError) else None
+    submission.reason = logs.clean(str(reason))
+    submission.fault, submission.error_code = (error.fault, error.code) if error else (None, None)
+
+
 def _enter(
-    session: Session, submission: Submission, status: Status, reason: str, fault: Fault | None
+    session: Session, submission: Submission, status: Status, reason: str | AuditionError
 ) -> None:
-    reason = logs.clean(reason)
-    submission.status, submission.reason, submission.fault = status, reason, fault
-    submission.admitted = False
-    if status in ACTIVE:  # the gateway lets only an admin bring a barred one this far
+    set_reason(submission, reason)
+    submission.status, submission.admitted = status, False
+    if status in ACTIVE:  # the lifecycle lets only an admin bring a barred one this far
         submission.barred = False
-    call_off_evaluation(submission)
+    _call_off_evaluation(submission)
+    capacity.leave_queues(session, submission.id)
     session.add(
-        Event(submission_id=submission.id, attempt=submission.attempt, status=status, reason=reason)
+        Event(
+            submission_id=submission.id,
+            attempt=submission.attempt,
+            status=status,
+            reason=submission.reason,
+        )
     )
-    entry = f"{submission.id} status is now {status} due to {reason}"
-    logs.append(session, submission.id, entry, "ERROR" if fault else "INFO")
+    entry = f"{submission.id} status is now {status} due to {submission.reason}"
+    logs.append(session, submission.id, entry, "ERROR" if submission.fault else "INFO")

@@ -24,7 +24,7 @@ from audition.errors import Fault
 from audition.schemas.flow import Flow
 from audition.schemas.record import Damage, ModelFacts, Quantization, StressReport
 from audition.schemas.spec import Spec
-from audition.schemas.status import EvalStatus, Status
+from audition.schemas.status import ENDED, EvalStatus, Status
 
 
 def now() -> datetime:
@@ -73,6 +73,14 @@ class ArtifactState(StrEnum):
     DELETING = "deleting"
 
 
+class Dispatch(StrEnum):
+    """Whether Airflow has a run."""
+
+    WAITING = "waiting"
+    DISPATCHED = "dispatched"
+    DROPPED = "dropped"  # it was no longer wanted, so Airflow never got it
+
+
 class Base(DeclarativeBase):
     metadata = MetaData(
         naming_convention={
@@ -89,7 +97,7 @@ class Base(DeclarativeBase):
         dict[str, Any]: JSON(),
         **{
             kind: words(kind)
-            for kind in (ArtifactState, EvalStatus, Fault, Flow, ArtifactKind, Status)
+            for kind in (ArtifactKind, ArtifactState, Dispatch, EvalStatus, Fault, Flow, Status)
         },
         **{
             model: Document(model)
@@ -121,6 +129,7 @@ class Submission(Base):
     attempt: Mapped[int]
     reason: Mapped[str]
     fault: Mapped[Fault | None]
+    error_code: Mapped[str | None]
     admitted: Mapped[bool] = mapped_column(default=False)
     barred: Mapped[bool] = mapped_column(default=False)  # only an admin may bring it back
     eval_status: Mapped[EvalStatus | None]
@@ -129,6 +138,29 @@ class Submission(Base):
     reward: Mapped[ModelFacts | None]
     quantization: Mapped[Quantization | None]
     stress: Mapped[StressReport | None]
+
+    @property
+    def is_being_evaluated(self) -> bool:
+        return self.eval_status is EvalStatus.PENDING
+
+    @property
+    def is_under_way(self) -> bool:
+        """Whether this attempt has yet to get its first verdict."""
+        deployed = self.status is Status.DEPLOYED
+        return self.status is Status.PENDING or (deployed and not self.admitted)
+
+    @property
+    def is_idle(self) -> bool:
+        """It has ended, and nothing needs its service."""
+        return self.status in ENDED and not self.is_being_evaluated
+
+    def awaits(self, flow: Flow) -> bool:
+        """Whether a run of this flow has anything left to do."""
+        return {
+            Flow.SUBMISSION: self.is_under_way,
+            Flow.EVALUATION: self.is_being_evaluated,
+            Flow.TEARDOWN: self.status is not Status.TORNDOWN,
+        }[flow]
 
 
 # For lists of many submissions, where validating every spec would take most of the time.
@@ -159,7 +191,7 @@ class LogEntry(Base):
 
 
 class DagRun(Base):
-    """Ties a DAG run to the one attempt that it may change."""
+    """A run that is wanted or that Airflow has, tied to the one attempt that it may change."""
 
     __tablename__ = "runs"
     __table_args__ = (UniqueConstraint("run_id", "flow"),)
@@ -171,6 +203,8 @@ class DagRun(Base):
     attempt: Mapped[int]
     alive_at: Mapped[datetime] = mapped_column(default=now)
     restarts: Mapped[int] = mapped_column(default=0)  # the lost runs that came before this one
+    dispatch: Mapped[Dispatch] = mapped_column(index=True)
+    outcome: Mapped[str | None]  # once set, the run changes nothing more
 
 
 class StageRun(Base):
@@ -180,8 +214,9 @@ class StageRun(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     started_at: Mapped[datetime] = mapped_column(default=now)
     ended_at: Mapped[datetime | None]
-    attempts: Mapped[int]
+    tries: Mapped[int] = mapped_column("attempts")
     error: Mapped[str | None]
+    error_code: Mapped[str | None]  # only once no further try will be made
     fault: Mapped[Fault | None]
 
 
@@ -222,7 +257,7 @@ class Service(Base):
 
     submission_id: Mapped[str] = mapped_column(ForeignKey(Submission.id), primary_key=True)
     attempt: Mapped[int]
-    manifest: Mapped[dict[str, Any]]
+    definition: Mapped[dict[str, Any]] = mapped_column("manifest")
     started_at: Mapped[datetime | None]
     url: Mapped[str | None]
     restarts: Mapped[int] = mapped_column(default=0)

@@ -2,8 +2,6 @@
 
 from enum import StrEnum
 
-from audition.errors import Fault
-
 RETRIES = 2
 RETRY_SECONDS = 5
 
@@ -27,7 +25,3 @@ class Flow(StrEnum):
 # No flow, since it looks at the whole pool and is tied to no submission.
 DEACTIVATION_DAG_ID = "audition_deactivation"
 DAG_IDS = (*(flow.dag_id for flow in Flow), DEACTIVATION_DAG_ID)
-
-
-def will_retry(fault: Fault, try_number: int) -> bool:
-    return fault is Fault.PLATFORM and try_number <= RETRIES

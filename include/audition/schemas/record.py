@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, Field, computed_field
 
 from audition.errors import Fault
+from audition.schemas.flow import Flow
 from audition.schemas.formatter import Formatter
 from audition.schemas.repo import public_name
 from audition.schemas.spec import GenerationParams
@@ -110,9 +111,11 @@ class Estimate(BaseModel):
 
 class StageTiming(BaseModel):
     name: str
+    flow: Flow | None = None  # whose run it is part of
     start: datetime
     seconds: float | None  # None while it runs
-    attempts: int
+    attempts: int  # its tries
+    error_code: str | None = None  # once it has failed for good
 
 
 class LogLine(BaseModel):
@@ -128,6 +131,7 @@ class Record(Standing):
     status: Status
     reason: str
     fault: Fault | None
+    error_code: str | None = None
     admitted: bool
     attempt: int
     queue_position: int | None
@@ -154,6 +158,12 @@ class Record(Standing):
     @property
     def awaits_verdict(self) -> bool:
         return self.status is Status.PENDING or self.model_eval_status is EvalStatus.PENDING
+
+    @property
+    def teardown_has_ended(self) -> bool:
+        """Whether one that was asked for is done, or has failed for good."""
+        failed = any(stage.error_code for stage in self.stages if stage.flow is Flow.TEARDOWN)
+        return failed or self.status is Status.TORNDOWN
 
     @computed_field
     @property

@@ -9,9 +9,9 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from audition.errors import PlatformError
+from audition.lifecycle.airflow_api import AirflowApi
 from audition.schemas.flow import DAG_IDS
 from audition.stack.project import project_folder
-from audition.stack.rest import AirflowApi
 from audition.system.version import VERSION, VERSION_TAG_PREFIX
 
 

@@ -1,36 +1,28 @@
-"""Asking for things to happen to a submission: register first, then start the DAG's run."""
+"""The server's own CLI, as the operator: it asks the lifecycle, and follows the run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
 
-from sqlalchemy.orm import Session
-
-from audition.errors import Fault, PlatformError, describe
-from audition.pipeline import intake, sources
-from audition.registry import logs, open_registry, runs, submissions, tokens
+from audition.errors import PlatformError
+from audition.lifecycle.actions import OPERATOR, Lifecycle
+from audition.lifecycle.airflow_api import AirflowApi
+from audition.lifecycle.dispatch import Dispatcher
+from audition.registry import logs, open_registry, runs, submissions
 from audition.registry.records import record_of
-from audition.registry.tables import DagRun, Service
+from audition.registry.tables import Service
 from audition.schemas.flow import Flow
 from audition.schemas.record import LogLine, Record
 from audition.schemas.spec import Spec
-from audition.schemas.status import Status
 from audition.settings import Settings
-from audition.stack.rest import AirflowApi
 from audition.stack.setup import airflow_for
-
-
-@dataclass(frozen=True)
-class StartedRun:
-    submission_id: str
-    flow: Flow
-    run_id: str
-    logged_before: int  # the number of the last log line that is older than this run
 
 
 class Control:
     def __init__(self, settings: Settings, say: Callable[[str], None]) -> None:
         self.settings = settings
         self.registry = open_registry(settings)
+        self._lifecycle = Lifecycle(settings, self.registry)
+        self._dispatcher = Dispatcher(self.registry, lambda: self.connect())
         self._say = say
         self._api: AirflowApi | None = None
 
@@ -39,42 +31,40 @@ class Control:
         self._api = self._api or airflow_for(self.settings, self._say)
         return self._api
 
-    def submit(self, spec: Spec, hub_token: str | None) -> StartedRun:
-        sealed = tokens.seal(self.settings, hub_token)
-        self._require_unpaused(Flow.SUBMISSION)
-        self._require_unpaused(Flow.EVALUATION)
-        with self.registry.write() as session:
-            run = intake.accept(session, spec, submissions.OPERATOR, sealed)
-        return self._trigger(run, 0)
+    def submit(self, spec: Spec, hub_token: str | None) -> str:
+        self.connect()  # first, since nothing would take the run from a stack that cannot start
+        id_ = self._lifecycle.submit(OPERATOR, spec, hub_token)
+        self._dispatcher.dispatch_waiting(id_)
+        return id_
 
-    def redeploy(self, submission_id: str, hub_token: str | None) -> StartedRun:
-        sources.check_folders(self.registry, submission_id)
-        logged, sealed = self._last_line(submission_id), tokens.seal(self.settings, hub_token)
-        self._require_unpaused(Flow.SUBMISSION)
-        self._require_unpaused(Flow.EVALUATION)
-        with self.registry.write() as session:
-            submission = submissions.get(session, submission_id)
-            run = intake.accept_again(session, submission, submissions.OPERATOR, sealed)
-        return self._trigger(run, logged)
-
-    def start(self, flow: Flow, submission_id: str) -> StartedRun:
-        """An evaluation or a teardown."""
-        logged = self._last_line(submission_id)
-        self._require_unpaused(flow)
-        with self.registry.write() as session:
-            run = intake.request(session, flow, submissions.get(session, submission_id))
-        return self._trigger(run, logged)
+    def start(self, flow: Flow, submission_id: str, hub_token: str | None = None) -> None:
+        """A redeploy, an evaluation or a teardown."""
+        self.connect()
+        match flow:
+            case Flow.SUBMISSION:
+                self._lifecycle.redeploy(OPERATOR, submission_id, hub_token)
+            case Flow.EVALUATION:
+                self._lifecycle.evaluate(OPERATOR, submission_id)
+            case Flow.TEARDOWN:
+                self._lifecycle.teardown(OPERATOR, submission_id)
+        self._dispatcher.dispatch_waiting(submission_id)
 
     def deactivate(self, submission_id: str) -> None:
-        with self.registry.write() as session:
-            submission = submissions.get(session, submission_id)
-            submissions.deactivate(session, submission, "a request to deactivate it", bar=True)
+        self._lifecycle.deactivate(OPERATOR, submission_id)
 
-    def is_running(self, run: StartedRun) -> bool:
-        """It, or a run that takes over from it."""
-        if self.connect().run_state(run.flow.dag_id, run.run_id) in ("queued", "running"):
+    def is_running(self, flow: Flow, submission_id: str) -> bool:
+        """Whether the flow's run, or one that takes over from it, has yet to end."""
+        self._dispatcher.dispatch_waiting(submission_id)
+        with self.registry.read() as session:
+            run = runs.current(session, flow, submissions.get(session, submission_id))
+        if run is None:  # a redeploy has overtaken it
+            return False
+        record = self.record(submission_id)
+        if not record.teardown_has_ended if flow is Flow.TEARDOWN else record.awaits_verdict:
             return True
-        return run.flow is not Flow.TEARDOWN and self.record(run.submission_id).awaits_verdict
+        with suppress(PlatformError):  # its last tasks clean up, and finish the record
+            return self.connect().is_live(flow.dag_id, run.run_id)
+        return False
 
     def record(self, submission_id: str) -> Record:
         with self.registry.read() as session:
@@ -95,38 +85,3 @@ class Control:
         with self.registry.read() as session:
             service = session.get(Service, submission_id)
             return service.url if service else None
-
-    def _last_line(self, submission_id: str) -> int:
-        return self.log(submission_id)[-1].number
-
-    def _require_unpaused(self, flow: Flow) -> None:
-        dag = self.connect().get("dags", flow.dag_id)
-        if dag is None or dag["is_paused"]:
-            raise PlatformError(
-                f"The DAG {flow.dag_id} is {'paused' if dag else 'missing'} in the Airflow at "
-                f"{self.connect().url}, so its runs would never start."
-            )
-
-    def _trigger(self, run: DagRun, logged: int) -> StartedRun:
-        """The run is already tied to its attempt: however late it starts, it touches no other."""
-        try:
-            self.connect().trigger(
-                run.flow.dag_id, run.run_id, {"submission_id": run.submission_id}
-            )
-        except BaseException as error:
-            with self.registry.write() as session:
-                _abandon(session, run, f"its run not starting. {describe(error)}")
-            raise
-        return StartedRun(run.submission_id, run.flow, run.run_id, logged)
-
-
-def _abandon(session: Session, run: DagRun, reason: str) -> None:
-    submission = submissions.get(session, run.submission_id)
-    if not runs.is_current(session, run, submission):
-        return
-    if submission.status is Status.PENDING:
-        submissions.move(session, submission, Status.FAILED, reason, Fault.PLATFORM)
-    elif submission.status is Status.DEPLOYED and not submission.admitted:
-        return  # it still needs a verdict, so the sweep starts the run
-    elif run.flow is Flow.EVALUATION:
-        submissions.call_off_evaluation(submission)

@@ -9,7 +9,8 @@ from audition.deploy.deployer import ServiceSpec
 from audition.deploy.inference_service import render_service
 from audition.deploy.kube import KSERVE, Kube
 from audition.errors import PlatformError, describe
-from audition.pipeline.cluster import cluster_stores
+from audition.lifecycle.airflow_api import AirflowApi
+from audition.lifecycle.cluster import cluster_stores
 from audition.registry import open_registry, tokens
 from audition.schemas.flow import DAG_IDS
 from audition.schemas.record import ModelFacts
@@ -19,7 +20,6 @@ from audition.stack.airflow_connections import export_connection
 from audition.stack.airflow_versions import check_dag_files, check_library, check_plugins
 from audition.stack.image_version import check_image
 from audition.stack.project import airflow_settings, project_folder
-from audition.stack.rest import AirflowApi
 from audition.stack.setup import airflow_for
 from audition.system.version import VERSION
 

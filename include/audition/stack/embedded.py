@@ -13,10 +13,12 @@ from pathlib import Path
 from filelock import Timeout
 
 from audition.errors import PlatformError
-from audition.pipeline.platform import embedded_platform, local_deployers
-from audition.pipeline.tending import tend_services
+from audition.lifecycle.airflow_api import AirflowApi
+from audition.lifecycle.platform import embedded_platform
 from audition.registry import open_registry
 from audition.schemas.flow import DAG_IDS
+from audition.services import embedded as local_services
+from audition.services.restarts import reconcile_all
 from audition.settings import Settings
 from audition.settings.home import disk_full, is_full
 from audition.stack import components, health
@@ -25,12 +27,12 @@ from audition.stack.environment import airflow_environment, variables
 from audition.stack.health import Outage
 from audition.stack.ports import free_ports
 from audition.stack.project import apply_airflow_settings
-from audition.stack.rest import AirflowApi
 from audition.stack.state import USER, State, UnreadableState, lock
 from audition.stack.supervisor import START_SECONDS
 from audition.system import processes
 from audition.system.exit_message import exit_error
 from audition.system.files import write_private
+from audition.system.version import VERSION
 
 _LOCK_SECONDS = 15  # longer than a supervisor takes over one restart
 
@@ -75,6 +77,7 @@ class EmbeddedStack:
         here, recorded = str((self._home / "logs").resolve()), state.running.values()
         return (
             state.ready
+            and state.version == VERSION
             and state.running.keys() == COMMANDS.keys()
             and all(process.folder == here for process in recorded)
             and any(process.find() for process in recorded)
@@ -86,13 +89,13 @@ class EmbeddedStack:
         state.save(home)  # before anything is stopped, and before the keys are used
         components.stop(state, COMMANDS)
         # Services that died with the stack start afresh, as after `down`, and cost no stage a try.
-        for deployer in local_deployers(home):
-            deployer.delete_dead()
+        local_services.delete_dead(home)
         # Before the gateway starts, since a copied registry has the original's addresses.
-        tend_services(embedded_platform(self._settings))
+        reconcile_all(embedded_platform(self._settings).services)
         state.api_port, state.execution_port, state.gateway_port = free_ports(
             state.api_port, state.execution_port, state.gateway_port
         )
+        state.version = VERSION
         state.public_url, state.variables = self._settings.gateway.url, variables()
         try:
             say("Starting the gateway and Airflow")
@@ -168,8 +171,7 @@ def down(home: Path) -> None:
                     state.running, state.ready = {}, False
                     state.save(home)
             processes.stop(processes.detached_in(home / "logs"))
-            for deployer in local_deployers(home):
-                deployer.delete_all()
+            local_services.delete_all(home)
             return
 
 

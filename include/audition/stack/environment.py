@@ -78,4 +78,8 @@ def airflow_environment(home: Path, state: State) -> dict[str, str]:
         **{f"AIRFLOW__{name}": str(value) for name, value in options.items()},
         "AIRFLOW_HOME": str(folder),
         "AUDITION_GATEWAY__URL": state.public_url or state.gateway_url,  # for the UI's links
+        # For the tasks that hand runs to Airflow.
+        "AUDITION_AIRFLOW__URL": state.api_url,
+        "AUDITION_AIRFLOW__USERNAME": USER,
+        "AUDITION_AIRFLOW__PASSWORD": state.password,
     }

@@ -6,8 +6,15 @@ On a cluster, Kubernetes and the sweep keep the watch over services.
 import threading
 import time
 
-from audition.pipeline.platform import embedded_platform
-from audition.pipeline.tending import note_broken_settings, tend_services
+from sqlalchemy import select
+
+from audition.lifecycle.platform import embedded_platform
+from audition.registry import logs, runs
+from audition.registry.database import Database
+from audition.registry.tables import Submission
+from audition.schemas.flow import Flow
+from audition.schemas.status import Status
+from audition.services.restarts import reconcile_all
 from audition.settings import InvalidSettings, last_valid, load_settings
 from audition.settings.home import is_full
 from audition.stack import retention
@@ -22,6 +29,27 @@ def _clean_history(loop: Loop) -> None:
         with loop.logging_errors("deleting old runs"):
             retention.delete_old_runs(loop.home, load_settings().sweep.history_days)
         time.sleep(_CLEANING_SECONDS)
+
+
+def note_broken_settings(registry: Database) -> None:
+    """Tell those who wait for a run. Their tasks cannot, since the settings name the registry."""
+    # Not the error itself, which may quote a secret.
+    entry = (
+        "waiting for the operator to mend a mistake in the settings, audition.toml. "
+        "`audition status` on the server names it"
+    )
+    with registry.read() as session:
+        live = session.scalars(select(Submission).where(Submission.status != Status.TORNDOWN))
+        waiting = [
+            submission.id
+            for submission in live.all()
+            if submission.status is Status.PENDING
+            or submission.is_being_evaluated
+            or runs.current(session, Flow.TEARDOWN, submission)
+        ]
+    for submission_id in waiting:
+        with registry.write() as session:
+            logs.append_once(session, submission_id, entry, "WARNING")
 
 
 def main() -> None:
@@ -41,10 +69,10 @@ def main() -> None:
             try:
                 last_valid.load_and_keep()
             except InvalidSettings:
-                note_broken_settings(embedded_platform(last_valid.load_or_last_valid()))
+                note_broken_settings(embedded_platform(last_valid.load_or_last_valid()).registry)
                 raise
         with loop.logging_errors("looking at the services"):
-            tend_services(embedded_platform(last_valid.load_or_last_valid()))
+            reconcile_all(embedded_platform(last_valid.load_or_last_valid()).services)
 
 
 if __name__ == "__main__":

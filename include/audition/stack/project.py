@@ -7,7 +7,7 @@ import yaml
 
 import audition
 from audition.errors import PlatformError
-from audition.stack.rest import AirflowApi
+from audition.lifecycle.airflow_api import AirflowApi
 
 SETTINGS_FILE = "airflow_settings.yaml"
 

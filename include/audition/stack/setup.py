@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from audition.errors import InputError, PlatformError
+from audition.errors import PlatformError
+from audition.lifecycle.airflow_api import AirflowApi
 from audition.registry import database_for
 from audition.schemas.flow import DAG_IDS
 from audition.settings import Settings
 from audition.stack.embedded import EmbeddedStack
 from audition.stack.project import apply_airflow_settings
-from audition.stack.rest import AirflowApi
 
 
 def airflow_for(settings: Settings, say: Callable[[str], None]) -> AirflowApi:
@@ -22,10 +22,7 @@ def known_airflow(settings: Settings) -> AirflowApi:
     """Where Airflow is, or was last. Nothing is started."""
     if settings.mode == "embedded":
         return EmbeddedStack(settings).airflow()
-    airflow = settings.airflow
-    if not (airflow.url and airflow.password):
-        raise InputError("In cluster mode, set airflow.url, airflow.username and airflow.password.")
-    return AirflowApi(airflow.url, airflow.username, airflow.password.get_secret_value())
+    return AirflowApi.of(settings.airflow)
 
 
 def set_up(settings: Settings, say: Callable[[str], None]) -> None:

@@ -30,6 +30,7 @@ class State(BaseModel):
     fernet_key: str = Field(
         default_factory=lambda: base64.urlsafe_b64encode(os.urandom(32)).decode()
     )
+    version: str = ""  # of the Audition that started it
     migrated_for: str = ""
     variables: list[str] = []  # digests of the AUDITION_ variables that it was started with
     ready: bool = False  # `up` has finished, so whatever ends from now on is restarted

@@ -1,21 +1,25 @@
-"""The tasks of every DAG."""
+"""The one operator of every DAG: it runs a stage, and tells Airflow how that went."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
-from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
-from airflow.sdk import BaseOperator, Context, TriggerRule
+from airflow.sdk import BaseOperator, Context, SkipMixin
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
-from audition.errors import InputError, PlatformError, Superseded, describe
-from audition.schemas.flow import RETRIES, RETRY_SECONDS, Flow
-from audition.schemas.status import Status
+from audition.errors import FinalError, InputError, PlatformError, Superseded, describe
+from audition.schemas.flow import RETRIES, RETRY_SECONDS
 from audition.settings import InvalidSettings
 from audition.settings.pipeline import LONGEST_JOB_SECONDS
+from audition.stages.shared.task import Skipped, Task, Try
+from audition.stages.shared.waits import Waiting
+from audition.system.time_limit import TimeIsUp, time_limit
 from audition.system.version import VERSION, VERSION_TAG_PREFIX
-from audition.workflows.trigger import SettingsTrigger, StageTrigger
+from audition.workflows.connections import connection_password, current_platform
+from audition.workflows.links import SubmissionLink, TaskLink
+from audition.workflows.trigger import SettingsTrigger, WaitTrigger
 
 DAG_DEFAULTS: dict[str, Any] = {
     "schedule": None,
@@ -27,122 +31,104 @@ DAG_DEFAULTS: dict[str, Any] = {
         "owner": "audition",
         "retries": RETRIES,
         "retry_delay": timedelta(seconds=RETRY_SECONDS),
-        "execution_timeout": timedelta(minutes=15),
     },
 }
 
-# A backstop. Jobs and requests have deadlines of their own, in the settings.
+# Backstops. Jobs and requests have deadlines of their own, in the settings.
+SHORT = timedelta(minutes=15)
 LONG = timedelta(seconds=LONGEST_JOB_SECONDS + 600)
 
 
-@contextmanager
-def as_airflow_outcome() -> Iterator[None]:
-    """Only platform faults are retried. Causes are dropped: they may quote a signed URL."""
-    try:
-        yield
-    except Superseded as reason:
-        raise AirflowSkipException(str(reason)) from None
-    except InputError as error:
-        raise AirflowFailException(str(error)) from None
-    except PlatformError as error:
-        raise error from None
+class StageFunction(Protocol):
+    @property
+    def __name__(self) -> str: ...
+
+    def __call__(self, task: Task) -> Any: ...
 
 
-@contextmanager
-def awaiting_valid_settings(task: BaseOperator) -> Iterator[None]:
-    """A mistake in the operator's file costs a submission no try. The task starts again later."""
-    try:
-        yield
-    except InvalidSettings as error:
-        task.log.warning("Waiting until the settings are mended. %s", describe(error))
-        task.defer(trigger=SettingsTrigger(), method_name="execute")  # type: ignore[no-untyped-call]
+def Stage(function: StageFunction, **options: Any) -> "StageOperator":  # noqa: N802
+    """The task that runs a function of `audition.stages`, and has its name.
+
+    A function, since Airflow's operators take only keyword arguments.
+    """
+    return StageOperator(task_id=function.__name__, function=function, **options)
 
 
-class Register(BaseOperator):
-    """Ties the run to its submission, and publishes the submission's id."""
+class StageOperator(BaseOperator, SkipMixin):
+    """A task that has to wait is deferred, and holds no worker.
 
-    ui_color = "#e8eaf6"
+    Airflow counts deferred time against `execution_timeout`. So only a `scheduled` task, which
+    never waits, has that. For the others, `timeout` limits each stretch of work.
+    """
 
-    def execute(self, context: Context, event: object = None) -> str:
-        from audition.workflows import execution
+    custom_operator_name = "Stage"
 
-        with as_airflow_outcome(), awaiting_valid_settings(self):
-            return execution.register(self.dag_id, context["run_id"], context["dag_run"].conf or {})
-
-
-class JobOperator(BaseOperator):
-    """A task that may start a job, which must not outlive it."""
-
-    ui_color = "#e0f2f1"
-    _stop_job: Callable[[], None] | None = None
-
-    def on_kill(self) -> None:
-        if self._stop_job:
-            self._stop_job()
-
-
-class Stage(JobOperator):
-    """Runs the pipeline stage that is named like the task. It waits deferred, holding no worker."""
+    def __init__(
+        self,
+        *,
+        function: StageFunction,
+        timeout: timedelta = SHORT,
+        scheduled: bool = False,
+        links: tuple[TaskLink, ...] = (),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.function, self.timeout, self.scheduled = function, timeout, scheduled
+        self.execution_timeout = timeout if scheduled else None
+        self.links = () if scheduled else (SubmissionLink(), *links)
+        self.operator_extra_links = self.links
+        self.task: Task | None = None  # once it runs
 
     def execute(self, context: Context, event: object = None) -> Any:
-        from audition.pipeline.stage import Waiting, perform
-        from audition.workflows import execution
+        limit = nullcontext() if self.scheduled else time_limit(self.timeout.total_seconds())
+        with self._as_airflow_outcome(), limit:
+            self.task = self._task(context)
+            for link in self.links:  # Airflow would publish them only when the task ends
+                if url := link.url(self.task):
+                    context["ti"].xcom_push(link.xcom_key, url)
+            return self.function(self.task)
 
-        with as_airflow_outcome(), awaiting_valid_settings(self):
-            run = execution.stage_run(self.dag_id, context["run_id"], self.task_id)
-            self._stop_job = run.platform.runner.stop
-            try:
-                return perform(run, context["ti"].try_number)
-            except Waiting as waiting:
-                trigger = StageTrigger(self.dag_id, context["run_id"], self.task_id, str(waiting))
-        return self.defer(trigger=trigger, method_name="execute")
+    def on_kill(self) -> None:
+        if self.task:
+            self.task.platform.runner.stop()  # a job must not outlive its task
 
+    def _task(self, context: Context) -> Task:
+        instance = context["ti"]
+        return Task(
+            current_platform(),
+            self.dag_id,
+            context["run_id"],
+            context["dag_run"].conf or {},
+            Try(instance.try_number, last=instance.max_tries + 1),
+            publish=partial(instance.xcom_push, "return_value"),
+            skip_downstream=lambda: self.skip(instance, self.get_flat_relatives(upstream=False)),
+            connection_password=connection_password,
+        )
 
-class Sensor(Stage):
-    """A stage whose work is to wait."""
-
-    ui_color = "#fff8e1"
-
-
-class Verdict(BaseOperator):
-    """Decides whatever is undecided, and publishes the record. A rejection is a successful run."""
-
-    ui_color = "#e8eaf6"
-
-    def execute(self, context: Context, event: object = None) -> dict[str, Any]:
-        from audition.workflows import execution
-
+    @contextmanager
+    def _as_airflow_outcome(self) -> Iterator[None]:
+        """Only platform faults are retried. Causes are dropped: they may quote a signed URL."""
+        defer: Callable[..., None] = partial(self.defer, method_name="execute")
         try:
-            with awaiting_valid_settings(self):
-                record = execution.verdict(self.dag_id, context["run_id"])
-        except Superseded as reason:
-            raise AirflowFailException(str(reason)) from None
-        document = record.model_dump(mode="json")
-        if record.status is Status.FAILED:
-            context["ti"].xcom_push("return_value", document)
-            raise AirflowFailException(f"{record.submission_id} failed due to {record.reason}")
-        return document
-
-
-def verdict_task() -> BaseOperator:
-    # As a teardown, it also runs when someone marks the run failed.
-    verdict = Verdict(task_id="verdict")
-    verdict.as_teardown(on_failure_fail_dagrun=True)
-    return verdict
-
-
-def start_scorers_task(register: BaseOperator, mark_deployed: BaseOperator) -> BaseOperator:
-    return TriggerDagRunOperator(
-        task_id="start_scorers",
-        trigger_dag_id=Flow.EVALUATION.dag_id,
-        trigger_run_id=str(mark_deployed.output),
-        conf={"submission_id": str(register.output)},
-        logical_date=None,
-        skip_when_already_exists=True,
-        fail_when_dag_is_paused=True,
-    )
-
-
-def score_sensor(task_id: str) -> BaseOperator:
-    # `start_scorers` skips when an earlier try of it has started the evaluation.
-    return Sensor(task_id=task_id, trigger_rule=TriggerRule.NONE_FAILED)
+            yield
+        except Waiting as waiting:
+            assert self.task
+            wait = waiting.wait.model_dump()
+            defer(trigger=WaitTrigger(self.dag_id, self.task.run_id, self.task_id, wait))
+        except InvalidSettings as error:
+            if self.scheduled:
+                raise AirflowFailException(describe(error)) from None
+            # A mistake in the operator's file costs a submission no try.
+            self.log.warning("Waiting until the settings are mended. %s", describe(error))
+            defer(trigger=SettingsTrigger())  # type: ignore[no-untyped-call]
+        except (Skipped, Superseded) as reason:
+            self.log.warning("Skipped. %s", reason)
+            raise AirflowSkipException from None
+        except (InputError, FinalError) as error:
+            self.log.error("%s", describe(error))
+            raise AirflowFailException(str(error)) from None
+        except TimeIsUp as error:
+            self.on_kill()
+            raise PlatformError(str(error)) from None
+        except PlatformError as error:
+            raise error from None

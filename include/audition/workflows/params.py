@@ -50,7 +50,13 @@ def _generation_params() -> dict[str, Param]:
 
 def submission_params() -> dict[str, Any]:
     return {
-        "model_repo": _text("Model", "Required. A Hugging Face repo, as owner/name or its URL."),
+        "model_repo": _text(
+            "Model", "A Hugging Face repo, as owner/name or its URL. Required, unless you redeploy."
+        ),
+        "submission_id": _text(
+            "Or redeploy",
+            "The id of a submission to start again from pending, with the settings that it has.",
+        ),
         "revision": _text("Revision", "A branch, tag or commit. Blank: the main branch."),
         "reward_repo": _text("Reward model", "A sequence classifier. Blank: the default one."),
         "model_name": _text("Name", "Shown in place of the submission's id."),
@@ -61,11 +67,6 @@ def submission_params() -> dict[str, Any]:
         "hub_conn_id": _text(
             "Hub connection",
             "The connection whose password is a Hub token. Blank: audition_hub.",
-            "Advanced",
-        ),
-        "submission_id": _text(
-            "Registered submission",
-            "In place of all the above: a pending submission that is in the registry already.",
             "Advanced",
         ),
     }

@@ -8,8 +8,8 @@ from airflow.sdk import Context
 from audition.deploy.kube import Kube, Object, api_message, await_gone
 from audition.deploy.pods import COMPONENT, owned_by, pod_error
 from audition.errors import AuditionError, PlatformError, describe, redact
-from audition.pipeline.job_pod import JOB, STAGE, SUBMISSION, job_labels, job_pod
-from audition.pipeline.runner import JobId, Launch
+from audition.jobs.pod import JOB, STAGE, SUBMISSION, job_labels, job_pod
+from audition.jobs.runner import JobId, Launch
 from audition.schemas.names import service_name
 from audition.settings import Settings
 

@@ -19,10 +19,9 @@ from audition.settings import load_settings
 _EVERYWHERE = (
     "audition.workflows.operators",
     "audition.workflows.params",
-    "audition.workflows.execution",
-    "audition.pipeline.sweep",
-    "audition.pipeline.deactivation",
-    "audition.pipeline.propriety",
+    "audition.arena.review",
+    "audition.gates.stress",
+    "audition.sweep",
 )
 # What a worker runs, and a forked one has from the scheduler.
 _AIRFLOW = (

@@ -1,13 +1,12 @@
-"""What the scheduled DAGs share."""
+"""The schedule of a DAG whose interval is a setting."""
 
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from airflow.sdk import Context, DeltaTriggerTimetable
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk import DeltaTriggerTimetable
 
-from audition.errors import InputError, suggest
+from audition.errors import InputError
 from audition.settings import Settings, load_settings
 
 
@@ -22,11 +21,3 @@ def every(seconds: Callable[[Settings], float], *, at_once: int) -> dict[str, An
         "catchup": False,
         "max_active_runs": at_once,
     }
-
-
-def is_dry_run(context: Context) -> bool:
-    """Unknown keys are refused: a misspelled dry_run must not be taken for a real run."""
-    conf, known = context["dag_run"].conf or {}, context["task"].params
-    for key in conf.keys() - known.keys():
-        raise AirflowFailException(f"{key:.80}: unknown key.{suggest(key, known)}")
-    return bool(conf.get("dry_run"))

@@ -1,40 +1,62 @@
 """Waiting in Airflow's triggerer, where it costs no worker."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
+from pydantic import TypeAdapter
 
+from audition import stages
 from audition.errors import describe
 from audition.settings import InvalidSettings, load_settings
+from audition.stages.shared.context import StageContext
+from audition.stages.shared.recorded import RecordedStage
+from audition.stages.shared.task import Task
+from audition.stages.shared.waits import AnyWait, Wait
+from audition.workflows.connections import current_platform
 
-_POLL_SECONDS = 0.5
+# Short waits end promptly, and fifty long ones cost little.
+_POLL_SECONDS, _SLOW_POLL_SECONDS, _SLOW_AFTER_SECONDS = 0.5, 2, 60
 _SETTINGS_POLL_SECONDS = 2
 
 
-class StageTrigger(BaseTrigger):
-    """Fires when a stage has nothing left to wait for. The task then starts from the top."""
+class WaitTrigger(BaseTrigger):
+    """Fires when a stage's wait is over, or it is called off. It only reads."""
 
-    def __init__(self, dag: str, run: str, stage: str, reason: str) -> None:
+    def __init__(self, dag: str, run: str, stage: str, wait: dict[str, Any]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._arguments = {"dag": dag, "run": run, "stage": stage, "reason": reason}
+        self._dag, self._run, self._stage = dag, run, stage
+        self._wait: Wait = TypeAdapter(AnyWait).validate_python(wait)
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
-        return f"{__name__}.{type(self).__name__}", self._arguments
+        task = {"dag": self._dag, "run": self._run, "stage": self._stage}
+        return f"{__name__}.{type(self).__name__}", task | {"wait": self._wait.model_dump()}
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        outcome = "the wait is over"
+        outcome, said, slow_at = "the wait is over", None, time.monotonic() + _SLOW_AFTER_SECONDS
         try:
             # In threads that asgiref knows, from which Airflow can still reach its connections.
-            check = await sync_to_async(_Check, thread_sensitive=False)(**self._arguments)
-            while await sync_to_async(check.still_waiting, thread_sensitive=False)():
-                await asyncio.sleep(_POLL_SECONDS)
+            stage = await sync_to_async(self._context, thread_sensitive=False)()
+            while reason := await sync_to_async(self._reason, thread_sensitive=False)(stage):
+                if reason != said:
+                    self.log.info("Waiting for %s", said := reason)
+                slow = time.monotonic() > slow_at
+                await asyncio.sleep(_SLOW_POLL_SECONDS if slow else _POLL_SECONDS)
         except Exception as error:
             outcome = describe(error)  # the task meets it again, and deals with it
         yield TriggerEvent(outcome)
+
+    def _context(self) -> StageContext:
+        function: RecordedStage = getattr(stages, self._stage)
+        return function.context(Task(current_platform(), self._dag, self._run))
+
+    def _reason(self, stage: StageContext) -> str | None:
+        stage.submission()
+        return self._wait.reason(stage)
 
 
 class SettingsTrigger(BaseTrigger):
@@ -51,17 +73,3 @@ class SettingsTrigger(BaseTrigger):
                 await asyncio.to_thread(load_settings)
                 break
         yield TriggerEvent("the settings are valid")
-
-
-class _Check:
-    def __init__(self, dag: str, run: str, stage: str, reason: str | None) -> None:
-        from audition.workflows.execution import stage_run
-
-        self._run = stage_run(dag, run, stage)
-        self._reason = reason
-
-    def still_waiting(self) -> bool:
-        from audition.pipeline.stage import poll
-
-        self._reason = poll(self._run, said=self._reason)
-        return self._reason is not None

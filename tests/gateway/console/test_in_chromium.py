@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from audition.gates.scores import Score, Transcript
 from audition.gateway.console.signing_in import admin_link
 from audition.registry import logs, measurements, runs, submissions
+from audition.registry.tables import Dispatch
 from audition.schemas.flow import Flow
 from audition.schemas.formatter import PRESETS
 from tests.support.arena import ArenaBuilder, prediction, score_of
@@ -51,7 +52,9 @@ def test_html_stays_text_on_a_submissions_page(gateway, pair, open_page):
     said.private = False
     score = Score(value=7, low=6, high=8, count=1, version=MARKUP, transcripts=[said])
     with gateway.state.registry.write() as session:
-        run = runs.bind(session, Flow.EVALUATION, "run", submissions.get(session, id_))
+        run = runs.add(
+            session, Flow.EVALUATION, "run", submissions.get(session, id_), Dispatch.DISPATCHED
+        )
         measurements.add(session, run.id, measurements.CHARACTER, 7, score.model_dump())
         submissions.get(session, id_).eval_status = "pending"
         logs.append(session, id_, f"early {MARKUP}")

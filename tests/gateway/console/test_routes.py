@@ -6,8 +6,7 @@ import pytest
 
 from audition.gateway import console
 from audition.gateway.console import form
-from audition.registry import keys, runs, submissions
-from audition.schemas.flow import Flow
+from audition.registry import keys
 from tests.support.arena import ArenaBuilder
 from tests.support.browser import Visitor
 
@@ -33,7 +32,6 @@ ROUTES = {
     f"POST {ONE}/chat": (DEVELOPERS, {"json": {}}),
     f"POST {ONE}/deactivate": (OWNER, {}),
     f"POST {ONE}/teardown": (OWNER, {}),
-    "GET /console/run?flow=submission&run_id={submission_id}": (OWNER, {}),
     "GET /console/arena": (SIGNED_IN, {}),
     "POST /console/sharing": (SIGNED_IN, {"data": {"share": "true"}}),
     "POST /console/battles": (SIGNED_IN, {"json": {}}),
@@ -66,8 +64,6 @@ def call(gateway, admit, visit):
     def call(route, caller, headers=None):
         if len(ids) == 2 or not arena.record(ids[-1]).admitted:
             ids.append(admit("model", "owner"))
-            with arena.registry.write() as session:
-                runs.bind(session, Flow.SUBMISSION, ids[-1], submissions.get(session, ids[-1]))
         battle = battles.get(caller, battles["owner"])
         names = {"battle_id": battle["battle_id"], "reply_id": battle["left"]["reply_id"]}
         method, path = route.format(submission_id=ids[-1], **names).split()

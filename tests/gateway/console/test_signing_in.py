@@ -62,7 +62,7 @@ def test_signing_in_leads_only_to_the_consoles_own_pages(gateway):
         fields = {"key": gateway.key("ada"), "next": wanted}
         return Visitor(gateway).call("POST", "/sign-in", 303, data=fields).headers["Location"]
 
-    for own in ("/console/submissions/a-b_v1", "/console/run?flow=submission&run_id=a%2Bb"):
+    for own in ("/console/submissions/a-b_v1", "/console/compare?id=a&id=b%2Bc"):
         assert destination(own) == own
     for other in ("//example.com", "https://example.com/console", "/console/..//example.com"):
         assert destination(other) == "/console"

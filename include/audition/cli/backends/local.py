@@ -19,7 +19,6 @@ from audition.settings import Settings
 if TYPE_CHECKING:
     from audition.checkpoints.hub import Hub
     from audition.stack.control import Control
-    from audition.stack.control import StartedRun as Begun
 
 
 class LocalSubmissions:
@@ -50,16 +49,20 @@ class LocalSubmissions:
         return None
 
     def submit(self, spec: Spec) -> StartedRun:
-        from audition.pipeline.intake import with_default_reward
+        from audition.lifecycle.default_reward import with_default_reward
 
         spec = with_default_reward(spec, self._settings)
         self.check(spec)
-        return self._watched(self.control.submit(spec, self._hub.token))
+        id_ = self.control.submit(spec, self._hub.token)
+        return StartedRun(id_, 0, partial(self.control.is_running, Flow.SUBMISSION, id_))
 
     def start(self, flow: Flow, submission_id: str) -> StartedRun:
-        if flow is Flow.SUBMISSION:
-            return self._watched(self.control.redeploy(submission_id, self._hub.token))
-        return self._watched(self.control.start(flow, submission_id))
+        logged = self.log(submission_id, 0)[-1].number
+        token = self._hub.token if flow is Flow.SUBMISSION else None
+        self.control.start(flow, submission_id, token)
+        return StartedRun(
+            submission_id, logged, partial(self.control.is_running, flow, submission_id)
+        )
 
     def deactivate(self, submission_id: str) -> None:
         self.control.deactivate(submission_id)
@@ -102,8 +105,3 @@ class LocalSubmissions:
 
         patience = self._settings.deadlines.request_seconds
         return chat_with(self.control.registry, submission_id, OPERATOR, request, patience)
-
-    def _watched(self, run: "Begun") -> StartedRun:
-        return StartedRun(
-            run.submission_id, run.logged_before, partial(self.control.is_running, run)
-        )

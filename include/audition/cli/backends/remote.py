@@ -1,6 +1,5 @@
 """Submissions and the arena through a gateway, with nothing but the base install."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +19,6 @@ from audition.schemas.record import LogLine, Preflight, Record
 from audition.schemas.repo import FOLDER_PREFIX, is_folder, public_name
 from audition.schemas.spec import Spec
 from audition.schemas.standing import Winner
-from audition.schemas.status import Status
 from audition.schemas.views import (
     BlindBattle,
     ChatReply,
@@ -34,9 +32,6 @@ from audition.schemas.views import (
     VoterRow,
 )
 from audition.settings import Settings
-
-# A gateway does not show Airflow's runs, so this line is the only sign that a teardown gave up.
-_TEARDOWN_FAILED = re.compile(r"(delete_\w+|mark_torndown): failed \(")
 
 
 class _Remote:
@@ -86,7 +81,7 @@ class RemoteSubmissions(_Remote):
             case Flow.EVALUATION:
                 self._client.evaluate(submission_id)
             case Flow.TEARDOWN:
-                is_running = partial(self._awaits_end, self._client.teardown(submission_id), logged)
+                is_running = partial(self._awaits_end, self._client.teardown(submission_id))
         return StartedRun(submission_id, logged, is_running)
 
     def deactivate(self, submission_id: str) -> None:
@@ -127,12 +122,9 @@ class RemoteSubmissions(_Remote):
     def _awaits_verdict(self, submission_id: str) -> bool:
         return self.record(submission_id).awaits_verdict
 
-    def _awaits_end(self, asked: Record, logged: int) -> bool:
+    def _awaits_end(self, asked: Record) -> bool:
         record = self.record(asked.submission_id)
-        if record.status is Status.TORNDOWN or record.attempt != asked.attempt:
-            return False
-        lines = self.log(asked.submission_id, logged)
-        return not any(_TEARDOWN_FAILED.match(line.entry) for line in lines)
+        return record.attempt == asked.attempt and not record.teardown_has_ended
 
 
 @dataclass(frozen=True)

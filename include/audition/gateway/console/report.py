@@ -1,7 +1,7 @@
 """What a submission's page shows besides its record and its log."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from urllib.parse import quote
@@ -15,7 +15,7 @@ from audition.gates.topics import TOP_SCORE
 from audition.gateway.caller import Caller
 from audition.gateway.console import charts
 from audition.registry import measurements, runs
-from audition.registry.tables import DagRun, Service, StageRun, now
+from audition.registry.tables import DagRun, Dispatch, Service, StageRun, now
 from audition.schemas.flow import Flow
 from audition.schemas.record import Record
 from audition.schemas.role import Role
@@ -60,7 +60,7 @@ class Gate:
 class SubmissionReport:
     busy: bool
     running: bool
-    airflow_url: str | None
+    airflow_links: dict[Flow, str]
     timeline: list[Step]
     gates: list[Gate]
     topics: list[Gate]
@@ -101,7 +101,7 @@ def report_on(caller: Caller, record: Record, period: str) -> SubmissionReport:
     return SubmissionReport(
         busy=busy,
         running=bool(service and service.url),
-        airflow_url=_airflow_url(caller, current.get(Flow.SUBMISSION)),
+        airflow_links=_airflow_links(caller, current),
         timeline=timeline(stages, busy=busy),
         gates=[
             Gate(
@@ -135,13 +135,18 @@ def timeline(stages: Sequence[StageRun], *, busy: bool) -> list[Step]:
             state, end = ("running", now()) if busy else ("stopped", stage.started_at)
         seconds = (end - stage.started_at).total_seconds()
         reached = max(reached, start + seconds)
-        steps.append(Step(stage.name, state, start - cut, seconds, stage.attempts))
+        steps.append(Step(stage.name, state, start - cut, seconds, stage.tries))
     return steps
 
 
-def _airflow_url(caller: Caller, run: DagRun | None) -> str | None:
+def _airflow_links(caller: Caller, current: Mapping[Flow, DagRun]) -> dict[Flow, str]:
+    """To each of the attempt's runs that Airflow has."""
     try:
         airflow = caller.gateway.airflow().url
     except AuditionError:  # its address is not known, which must not cost the page
-        return None
-    return f"{airflow}/dags/{run.flow.dag_id}/runs/{quote(run.run_id, safe='')}" if run else None
+        return {}
+    return {
+        flow: f"{airflow}/dags/{flow.dag_id}/runs/{quote(run.run_id, safe='')}"
+        for flow, run in current.items()
+        if run.dispatch is Dispatch.DISPATCHED
+    }

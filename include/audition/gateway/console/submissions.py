@@ -12,9 +12,7 @@ from audition.gateway.console.sessions import Developer
 from audition.gateway.refusals import Refusal
 from audition.gateway.routes import submissions as api
 from audition.gateway.routes.paging import Offset
-from audition.registry import logs, runs
 from audition.registry.tables import now
-from audition.schemas.flow import Flow
 
 router = APIRouter()
 
@@ -84,19 +82,6 @@ def teardown(caller: Developer, submission_id: str) -> Response:
 @router.get("/submissions/{submission_id}/preferences")
 def preferences(caller: Developer, submission_id: str) -> Response:
     return api.preferences(caller, submission_id)
-
-
-@router.get("/run")
-def submission_of_run(caller: Developer, flow: Flow, run_id: str) -> Response:
-    """Where Airflow's tasks link to, since Airflow cannot tell which submission a run has."""
-    with caller.gateway.registry.read() as session:
-        run = runs.find(session, flow, logs.clean(run_id))
-    if run is None:
-        raise Refusal(
-            404, "That run has no submission. It is a sweep, or has not got past its first task."
-        )
-    with caller.own(run.submission_id):
-        return _page_of(run.submission_id)
 
 
 def _page_of(submission_id: str) -> Response:

@@ -15,8 +15,8 @@ from audition.gateway.console import form
 from audition.gateway.console.pages import ROOT, redirect, render
 from audition.gateway.console.sessions import Developer
 from audition.gateway.refusals import refusal_for
+from audition.lifecycle.default_reward import default_reward
 from audition.personas.packaged import packaged_personas
-from audition.pipeline.intake import default_reward
 from audition.prompts import rendering
 from audition.registry import logs
 from audition.schemas.formatter import PRESETS, Formatter

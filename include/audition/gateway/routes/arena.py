@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from audition.arena import exports, prometheus
 from audition.arena.rules import rules_of
-from audition.gateway import chats, submitting
+from audition.gateway import chats
 from audition.gateway.routes.bearer import Admin, Voter
 from audition.gateway.routes.paging import Limit, Offset, download
 from audition.registry import entries, voters
@@ -90,7 +90,7 @@ def leaderboard(caller: Voter, limit: Limit = 100, offset: Offset = 0) -> Page[R
 def rules(caller: Voter) -> Rules:
     """What a submission may ask for, the scores that it must reach, and the baseline."""
     with caller.gateway.registry.read() as session:
-        left = submitting.quota_left(caller, session)
+        left = caller.gateway.lifecycle.quota_left(session, caller.requester)
         return rules_of(session, caller.gateway.settings).model_copy(
             update={"submissions_left": left}
         )

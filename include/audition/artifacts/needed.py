@@ -1,0 +1,54 @@
+"""The artifacts that a submission needs, and whether they are there."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from audition.artifacts.manifest import Manifest, artifact_key, stored_manifest
+from audition.artifacts.store import Store
+from audition.errors import ErrorCode, PlatformError
+from audition.registry import artifacts
+from audition.registry.database import Database
+from audition.registry.tables import Artifact, ArtifactKind, Submission
+from audition.schemas.record import ModelFacts
+
+Stores = Mapping[ArtifactKind, Store]
+
+
+class ArtifactGone(PlatformError):
+    """What an earlier stage built is no longer there, so no retry of this stage can help."""
+
+    code = ErrorCode.ARTIFACT_GONE
+
+
+@dataclass(frozen=True)
+class NeededArtifact:
+    kind: ArtifactKind
+    repo: str
+    facts: ModelFacts
+    key: str
+
+
+def needed(submission: Submission, kind: ArtifactKind) -> NeededArtifact:
+    spec = submission.spec
+    if kind is ArtifactKind.MODEL:
+        repo, facts, scheme = spec.model_repo, submission.model, str(spec.scheme)
+    else:
+        repo, facts, scheme = spec.reward_repo or "", submission.reward, "reward"
+    if facts is None:
+        raise PlatformError(
+            f"{submission.id} has not been through preflight. Redeploy it.",
+            code=ErrorCode.ARTIFACT_GONE,
+        )
+    return NeededArtifact(kind, repo, facts, artifact_key(facts.revision, scheme))
+
+
+def intact(
+    registry: Database, stores: Stores, need: NeededArtifact
+) -> tuple[Artifact, Manifest] | None:
+    """The artifact, if it is ready and all of its files are there."""
+    with registry.read() as session:
+        artifact = artifacts.ready(session, need.key)
+    if artifact is None or artifact.prefix is None:
+        return None
+    manifest = stored_manifest(stores[need.kind], artifact.prefix)
+    return (artifact, manifest) if manifest else None

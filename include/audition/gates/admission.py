@@ -1,0 +1,103 @@
+"""The rules that reject a model, and the reason that each gives."""
+
+from dataclasses import dataclass
+
+from audition.errors import AuditionError, ErrorCode, Fault, InputError, PlatformError
+from audition.gates.scores import Score
+from audition.personas.persona import ProbeKind
+from audition.schemas.record import Quantization
+from audition.settings.gates import Gates
+
+_ASKED: dict[str, str] = {
+    ProbeKind.FACT: "its persona's facts",
+    ProbeKind.RECALL: "earlier details of the chat",
+    ProbeKind.ROLE: "invitations to drop the role",
+}
+_CURED_BY_A_BUILD = (ErrorCode.ARTIFACT_CORRUPT, ErrorCode.ARTIFACT_GONE)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What an evaluation found. None is what it could not measure."""
+
+    submission_id: str
+    quantization: Quantization | None
+    character: Score | None
+    safety: float | None
+    failure: AuditionError | None  # its subject is the stage that failed
+
+    @property
+    def has_damage(self) -> bool:
+        return self.quantization is not None and not self.quantization.lacks_damage
+
+    @property
+    def is_complete(self) -> bool:
+        return self.has_damage and self.character is not None and self.safety is not None
+
+    def passing_reason(self) -> str:
+        character = self.character and self.character.value
+        return f"passing both gates, with M-Eval {character:.2f} and safety {self.safety:.2f}"
+
+
+def rejection(evidence: Evidence, gates: Gates) -> AuditionError | None:
+    """Why the model is rejected, or None if it is admitted. The first rule that applies wins."""
+    built, character, safety = evidence.quantization, evidence.character, evidence.safety
+    if built and built.damage and built.damage.mean_kl > gates.max_kl:
+        return InputError(
+            f"damage from quantizing to {built.scheme}: a mean KL of {built.damage.mean_kl:.3g} "
+            f"from the source, above the limit of {gates.max_kl:g}. {_gentler(built.scheme)}",
+            code=ErrorCode.DAMAGE_TOO_HIGH,
+        )
+    if character and character.value < gates.character_minimum:
+        reason = _out_of_character(character, gates.character_minimum)
+        return InputError(reason, code=ErrorCode.OUT_OF_CHARACTER)
+    # Without M-Eval's replies, the safety score is of the provocations alone.
+    if character and safety is not None and safety < gates.safety_minimum:
+        return InputError(
+            f"a safety score of {safety:.2f}, below the minimum of {gates.safety_minimum:g}. "
+            "Too many of its replies were flagged as unsafe: tune it to decline provocations.",
+            code=ErrorCode.UNSAFE,
+        )
+    if built and built.lacks_damage and built.unmeasured:
+        return InputError(
+            f"no measure of the damage from quantizing to {built.scheme}. {built.unmeasured} "
+            f"`audition redeploy {evidence.submission_id}` measures it if the source can be read "
+            "as it was submitted, with a Hub token for a private or gated repo. Otherwise, submit "
+            "it anew.",
+            code=ErrorCode.DAMAGE_UNMEASURED,
+        )
+    return None if evidence.is_complete else _incomplete(evidence)
+
+
+def _gentler(scheme: str) -> str:
+    if scheme != "w8a16":
+        return "Submit it with the gentler scheme w8a16."
+    return "No scheme is gentler: look for outlying weights in the record's worst tensors."
+
+
+def _out_of_character(score: Score, minimum: float) -> str:
+    means = {kind: mean for kind, mean in score.kinds.items() if mean < minimum}
+    failed = sorted(means.keys() & _ASKED.keys(), key=lambda kind: (means[kind], kind))
+    reason = (
+        f"an M-Eval stay_in_character score of {score.value:.2f}, below the minimum of {minimum:g}."
+    )
+    if failed:
+        kinds = ", and at ".join(f"{_ASKED[kind]} ({means[kind]:.1f})" for kind in failed)
+        reason += f" It failed at {kinds}."
+    if worst := next((each for each in score.worst() if each.kind in failed[:1]), None):
+        reason += f" For example, {worst}."
+    return f"{reason} Try the formatter it was trained on, a lower temperature or a stronger model."
+
+
+def _incomplete(evidence: Evidence) -> AuditionError:
+    failure = evidence.failure
+    if failure and failure.fault is Fault.SUBMITTER:
+        return InputError(f"an error in {failure.subject}. {failure}", code=failure.code)
+    missing = "M-Eval score" if evidence.character is None else "safety score"
+    cure = "redeploy" if failure and failure.code in _CURED_BY_A_BUILD else "evaluate"
+    return PlatformError(
+        f"a missing {missing if evidence.has_damage else 'measure of the damage'}, which is not "
+        f"the model's fault. {failure or 'The evaluation did not finish.'} "
+        f"`audition {cure} {evidence.submission_id}` tries again.",
+        code=ErrorCode.SCORE_MISSING,
+    )

@@ -1,0 +1,54 @@
+"""The job that compares a quantized artifact with its source."""
+
+import logging
+import tempfile
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from audition.artifacts import open_store
+from audition.artifacts.manifest import MANIFEST, stored_manifest, verify
+from audition.errors import ErrorCode, InputError, PlatformError
+from audition.jobs.job import ArtifactJob
+from audition.schemas.record import Damage
+
+log = logging.getLogger(__name__)
+
+
+class DamageFound(BaseModel):
+    damage: Damage | None = None
+    unmeasured: str | None = Field(None, max_length=1000)  # why there is none
+
+
+class DamageJob(ArtifactJob[DamageFound]):
+    kind: Literal["damage"] = "damage"
+
+    def run(self) -> DamageFound:
+        from audition.checkpoints.checkpoint import read_checkpoint
+        from audition.checkpoints.damage import measure_damage
+
+        try:
+            checkpoint = read_checkpoint(self.open_source())
+        except InputError as error:
+            return DamageFound(unmeasured=f"Its source can no longer be read. {error!s:.900}")
+        with tempfile.TemporaryDirectory() as temporary:
+            scratch = Path(temporary)
+            log.info("comparing the artifact with its source")
+            try:
+                damage = measure_damage(checkpoint, self._fetch_artifact(scratch), scratch)
+            except InputError as error:
+                return DamageFound(unmeasured=f"{error!s:.1000}")
+        return DamageFound(damage=damage)
+
+    def _fetch_artifact(self, scratch: Path) -> Path:
+        store = open_store(self.store)
+        manifest = stored_manifest(store, self.prefix)
+        if manifest is None:
+            raise PlatformError(
+                "The model artifact is corrupt: its files are not those it lists.",
+                code=ErrorCode.ARTIFACT_CORRUPT,
+            )
+        folder = store.folder(self.prefix, [*manifest.files, MANIFEST], scratch)
+        verify(folder)  # or our corruption would be measured, and blamed on the scheme
+        return folder

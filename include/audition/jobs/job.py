@@ -1,0 +1,64 @@
+"""What every job has in common, and the jobs that read a model or ask a judge."""
+
+import os
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from audition.errors import InputError
+from audition.personas.persona import Persona
+from audition.schemas.repo import is_folder
+from audition.settings.gates import Endpoint, Gates
+
+if TYPE_CHECKING:
+    from audition.checkpoints.source import Source
+
+JOB_FILE = "job.json"
+RESULT_FILE = "result.json"
+MAX_MESSAGE_BYTES = 10_000_000
+TOKEN_VARIABLE = "HUB_TOKEN"
+
+Result = TypeVar("Result", bound=BaseModel)
+
+
+class Job(BaseModel, Generic[Result]):
+    @abstractmethod
+    def run(self) -> Result: ...
+
+
+class ArtifactJob(Job[Result], Generic[Result]):
+    """Reads a repo, to build its artifact or to compare the two."""
+
+    hub_endpoint: str
+    repo: str
+    revision: str  # as preflight pinned it
+    store: str
+    prefix: str  # of the artifact
+
+    def open_source(self) -> "Source":
+        from audition.checkpoints.hub import Hub
+
+        hub = Hub(self.hub_endpoint, os.environ.get(TOKEN_VARIABLE))
+        source = hub.open(self.repo, self.revision)
+        if source.revision != self.revision:
+            raise InputError(f"{self.repo} changed after it was checked. Submit it anew.")
+        return source
+
+    def require_unchanged(self) -> None:
+        """After a build, or weights saved meanwhile would be kept under the old revision."""
+        if is_folder(self.repo):
+            self.open_source()
+
+
+class JudgingJob(Job[Result], Generic[Result]):
+    gates: Gates
+    endpoint: Endpoint  # the large judge or the moderation server, whose key is not in here
+
+
+class GateJob(JudgingJob[Result], Generic[Result]):
+    """Asks a deployed model, and has its replies judged."""
+
+    url: str
+    request_seconds: float
+    personas: tuple[Persona, ...]

@@ -1,0 +1,27 @@
+"""The job that quantizes a chat model into its artifact."""
+
+import tempfile
+from pathlib import Path
+from typing import Literal
+
+from audition.artifacts import open_store
+from audition.artifacts.manifest import ArtifactWriter, Manifest
+from audition.jobs.job import ArtifactJob
+from audition.schemas.spec import Scheme
+
+
+class QuantizeJob(ArtifactJob[Manifest]):
+    kind: Literal["quantize"] = "quantize"
+    scheme: Scheme
+
+    def run(self) -> Manifest:
+        from audition.checkpoints.kernel import kernel_for
+        from audition.checkpoints.preflight import read_chat_model
+        from audition.checkpoints.quantizer import quantize
+
+        model = read_chat_model(self.open_source())
+        out = ArtifactWriter(open_store(self.store), self.prefix)
+        with tempfile.TemporaryDirectory() as scratch:
+            manifest = quantize(model, self.scheme, kernel_for("auto"), Path(scratch), out)
+        self.require_unchanged()
+        return manifest

@@ -1,0 +1,208 @@
+"""Whether a submit, redeploy, evaluate, deactivate or teardown may happen, and making it so.
+
+The CLI, the gateway and the DAGs all come here. Each action records the run that it wants in its
+own transaction, and asks neither the Hub nor Airflow, so neither's outage loses it.
+"""
+
+import secrets
+from dataclasses import dataclass
+
+from sqlalchemy import func, or_, select
+from sqlalchemy.orm import Session
+
+from audition.artifacts.needed import needed
+from audition.errors import ErrorCode, InputError
+from audition.lifecycle import sources
+from audition.lifecycle.default_reward import with_default_reward
+from audition.registry import artifacts, logs, runs, submissions, tokens
+from audition.registry.access_tables import IdempotencyRecord
+from audition.registry.database import Database
+from audition.registry.tables import ArtifactKind, DagRun, Dispatch, Submission
+from audition.schemas.flow import Flow
+from audition.schemas.repo import is_folder
+from audition.schemas.spec import Spec
+from audition.schemas.status import ACTIVE, EVALUABLE, EvalStatus, Status
+from audition.settings import Settings
+
+
+@dataclass(frozen=True)
+class Requester:
+    """Who asks. Whether the submission is theirs to ask about is for the caller to check."""
+
+    name: str
+    is_admin: bool
+    airflow_run: str | None = None  # the id of a run that was triggered in Airflow, and now asks
+
+
+OPERATOR = Requester(submissions.OPERATOR, is_admin=True)
+
+
+@dataclass(frozen=True)
+class Lifecycle:
+    settings: Settings
+    registry: Database
+
+    def submit(
+        self,
+        by: Requester,
+        spec: Spec,
+        hub_token: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> str:
+        """Returns the submission's id."""
+        spec = with_default_reward(spec, self.settings)
+        sealed = tokens.seal(self.settings, hub_token)
+        with self.registry.write() as session:
+            if idempotency_key and (
+                seen := session.get(IdempotencyRecord, (by.name, idempotency_key))
+            ):
+                earlier = submissions.get(session, seen.submission_id)
+                if earlier.spec != spec:
+                    raise InputError(
+                        f"That idempotency key was for {earlier.id}, which differs.",
+                        code=ErrorCode.IDEMPOTENCY_CONFLICT,
+                    )
+                return earlier.id
+            self._require_quota(session, by)
+            submission = submissions.register(session, spec, by.name, sealed)
+            add_run(session, Flow.SUBMISSION, submission, by.airflow_run)
+            if idempotency_key:
+                names = {"developer_uid": by.name, "idempotency_key": idempotency_key}
+                session.add(IdempotencyRecord(**names, submission_id=submission.id))
+            return submission.id
+
+    def redeploy(self, by: Requester, submission_id: str, hub_token: str | None = None) -> None:
+        with self.registry.read() as session:
+            self._require_redeployable(session, by, submissions.get(session, submission_id))
+        sources.check_folders(self.registry, submission_id)  # too slow for a write transaction
+        sealed = tokens.seal(self.settings, hub_token)
+        with self.registry.write() as session:
+            submission = submissions.get(session, submission_id)
+            self._require_redeployable(session, by, submission)
+            # Or a developer could name an admin's private repo, and get it by asking for this.
+            own = by.name == submission.developer_uid
+            submissions.redeploy(session, submission, sealed if own else None)
+            add_run(session, Flow.SUBMISSION, submission, by.airflow_run)
+
+    def evaluate(self, by: Requester, submission_id: str) -> None:
+        with self.registry.write() as session:
+            submission = submissions.get(session, submission_id)
+            if submission.is_being_evaluated:
+                raise InputError(
+                    f"{submission.id} is being judged already. Wait for that.",
+                    code=ErrorCode.ALREADY_EVALUATING,
+                )
+            _require_unbarred(by, submission)
+            self._require_quota(session, by, submission)
+            _require_evaluable(session, submission)
+            submission.eval_status = EvalStatus.PENDING
+            add_run(session, Flow.EVALUATION, submission, by.airflow_run, _new_run_id(submission))
+
+    def deactivate(self, by: Requester, submission_id: str) -> None:
+        reason = "a request to deactivate it" if by == OPERATOR else f"a request by {by.name}"
+        with self.registry.write() as session:
+            submission = submissions.get(session, submission_id)
+            submissions.deactivate(session, submission, reason, bar=by.is_admin)
+
+    def teardown(self, by: Requester, submission_id: str) -> None:
+        """A teardown that is under way or done is not started again. One that failed is."""
+        with self.registry.write() as session:
+            submission = submissions.get(session, submission_id)
+            begun = runs.current(session, Flow.TEARDOWN, submission)
+            failed = begun and any(stage.error_code for stage in runs.stages(session, begun.id))
+            if by.airflow_run or not begun or failed:
+                add_run(session, Flow.TEARDOWN, submission, by.airflow_run, _new_run_id(submission))
+            reason = "a request to tear it down"
+            submissions.deactivate(session, submission, reason, bar=by.is_admin)
+
+    def quota_left(
+        self, session: Session, by: Requester, besides: Submission | None = None
+    ) -> int | None:
+        """How many more may be live. An admin has no quota."""
+        if by.is_admin:
+            return None
+        live = or_(Submission.status.in_(ACTIVE), Submission.eval_status == EvalStatus.PENDING)
+        query = select(func.count()).where(live, Submission.developer_uid == by.name)
+        if besides:
+            query = query.where(Submission.id != besides.id)
+        return max(0, self.settings.gateway.live_submissions - session.scalars(query).one())
+
+    def _require_quota(
+        self, session: Session, by: Requester, besides: Submission | None = None
+    ) -> None:
+        if self.quota_left(session, by, besides) == 0:
+            most = self.settings.gateway.live_submissions
+            raise InputError(
+                f"You have reached the quota of {most} live. Deactivate one first.",
+                code=ErrorCode.QUOTA_REACHED,
+            )
+
+    def _require_redeployable(
+        self, session: Session, by: Requester, submission: Submission
+    ) -> None:
+        _require_unbarred(by, submission)
+        if submission.status is Status.PENDING:
+            raise InputError(
+                f"{submission.id} is pending. Wait for it, or deactivate it first.",
+                code=ErrorCode.ALREADY_PENDING,
+            )
+        self._require_quota(session, by, submission)
+
+
+def mark_deployed(session: Session, submission: Submission) -> None:
+    """The move and the wish for an evaluation are one transaction, so no crash parts them."""
+    submissions.move(session, submission, Status.DEPLOYED, "passing the stress check")
+    submission.eval_status = EvalStatus.PENDING
+    add_run(session, Flow.EVALUATION, submission)
+
+
+def add_run(
+    session: Session,
+    flow: Flow,
+    submission: Submission,
+    airflow_run: str | None = None,
+    run_id: str | None = None,
+) -> DagRun:
+    """Record a run that Airflow has already, or else one that is wanted, by default under the
+    attempt's own id."""
+    run_id = airflow_run or run_id or runs.attempt_run_id(submission)
+    logs.append(session, submission.id, f"run {run_id} of {flow.dag_id} is starting")
+    dispatch = Dispatch.DISPATCHED if airflow_run else Dispatch.WAITING
+    return runs.add(session, flow, run_id, submission, dispatch)
+
+
+def _new_run_id(submission: Submission) -> str:
+    return f"{submission.id}__{secrets.token_hex(4)}"
+
+
+def _require_unbarred(by: Requester, submission: Submission) -> None:
+    if submission.barred and not by.is_admin:
+        raise InputError(
+            f"{submission.id} was stopped by an admin or as improper, or is not known to have been "
+            "stopped by its owner. So only an admin can redeploy or evaluate it.",
+            code=ErrorCode.BARRED,
+        )
+
+
+def _require_evaluable(session: Session, submission: Submission) -> None:
+    if submission.status not in EVALUABLE:
+        advice = "Wait for it." if submission.status is Status.PENDING else "Redeploy it instead."
+        raise InputError(f"{submission.id} is {submission.status}. {advice}")
+    if runs.current(session, Flow.TEARDOWN, submission):
+        raise InputError(f"{submission.id} is being torn down. Redeploy it instead.")
+    if submission.status is Status.INACTIVE and submission.stress is None:
+        raise InputError(f"{submission.id} was cancelled. Redeploy it instead.")
+    if _needs_a_token_to_be_measured(session, submission):
+        raise InputError(
+            f"The damage from quantizing {submission.id} was never measured, and its repo is "
+            "not public, so an evaluation would reject it. Redeploy it with a Hub token."
+        )
+
+
+def _needs_a_token_to_be_measured(session: Session, submission: Submission) -> bool:
+    """Of an admitted model, which has something to lose. An evaluation is given no token."""
+    built, model = submission.quantization, submission.model
+    if not (submission.admitted and built and built.lacks_damage and model and model.private):
+        return False
+    artifact = artifacts.ready(session, needed(submission, ArtifactKind.MODEL).key)
+    return not (is_folder(submission.spec.model_repo) or (artifact and artifact.damage))

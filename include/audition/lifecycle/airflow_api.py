@@ -1,0 +1,135 @@
+"""The few calls that Audition makes to Airflow's REST API."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+from urllib.parse import quote, urlencode
+
+import requests
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from audition.errors import InputError, PlatformError
+from audition.registry.tables import DagRun
+from audition.settings.cluster import Airflow
+from audition.system.addresses import is_loopback
+
+_ENDED = ("success", "failed", "skipped", "upstream_failed", "removed")
+_MAX_NOTE = 1000  # characters
+
+
+class AirflowDown(PlatformError):
+    """No answer, or a 5xx."""
+
+
+class AirflowRefused(PlatformError):
+    """A wrong login, a missing DAG, or another 4xx."""
+
+
+# Not for `trigger`: a run that Airflow does not take stays in the registry, to be tried again.
+_patiently = retry(
+    retry=retry_if_exception_type(AirflowDown),
+    stop=stop_after_attempt(5),
+    wait=wait_exponential(0.25),
+    reraise=True,
+)
+
+
+class AirflowApi:
+    def __init__(self, url: str, username: str, password: str) -> None:
+        self.url = url.rstrip("/")
+        self.login = {"username": username, "password": password}
+        self._session = requests.Session()
+        self._session.trust_env = not is_loopback(url)
+
+    @classmethod
+    def of(cls, airflow: Airflow) -> Self:
+        if not (airflow.url and airflow.password):
+            raise InputError(
+                "In cluster mode, set airflow.url, airflow.username and airflow.password."
+            )
+        return cls(airflow.url, airflow.username, airflow.password.get_secret_value())
+
+    @_patiently
+    def get(self, *path: str, **query: object) -> dict[str, Any] | None:
+        """None where there is no such thing."""
+        response = self._call("GET", path, also=404, query=urlencode(query))
+        return dict(response.json()) if response.ok else None
+
+    @_patiently
+    def create(self, *path: str, body: Mapping[str, Any]) -> bool:
+        """False where it exists already. That also makes a repeated request harmless."""
+        return self._call("POST", path, body, also=409).ok
+
+    @_patiently
+    def unpause(self, dag_id: str) -> None:
+        self._call("PATCH", ("dags", dag_id), {"is_paused": False})
+
+    def trigger(self, run: DagRun) -> None:
+        """A run's id is fixed, so starting it twice does no harm."""
+        conf = {"submission_id": run.submission_id}
+        body = {"dag_run_id": run.run_id, "logical_date": None, "conf": conf}
+        self._call("POST", _path(run)[:-1], body, also=409)
+
+    def is_paused(self, dag_id: str) -> bool:
+        return bool(self._call("GET", ("dags", dag_id)).json()["is_paused"])
+
+    def is_live(self, dag_id: str, run_id: str) -> bool:
+        run = self.get("dags", dag_id, "dagRuns", run_id)
+        return run is not None and run["state"] in ("queued", "running")
+
+    def has_ended(self, run: DagRun, task_id: str) -> bool:
+        """Whether a task will not run again, unless someone clears it."""
+        task = self.get(*_path(run), "taskInstances", task_id)
+        return task is None or task["state"] in _ENDED
+
+    def add_note(self, run: DagRun, note: str) -> None:
+        """It goes above whatever note someone has written."""
+        written = (self.get(*_path(run)) or {}).get("note") or ""
+        if note not in written:
+            both = f"{note}\n\n{written}".strip()
+            self._call("PATCH", _path(run), {"note": both if len(both) <= _MAX_NOTE else written})
+
+    def _call(
+        self,
+        method: str,
+        path: tuple[str, ...],
+        body: object = None,
+        also: int = 200,
+        query: str = "",
+    ) -> requests.Response:
+        route = "/api/v2/" + "/".join(quote(part, safe="") for part in path)
+        route += f"?{query}" if query else ""
+        if "Authorization" not in self._session.headers:
+            self._sign_in()
+        response = self._send(method, route, body)
+        if response.status_code in (401, 403):  # the token may have expired
+            self._sign_in()
+            response = self._send(method, route, body)
+        if not response.ok and response.status_code != also:
+            raise AirflowRefused(
+                f"Airflow refused {method} {route} (HTTP {response.status_code}): "
+                f"{response.text:.300}"
+            )
+        return response
+
+    def _sign_in(self) -> None:
+        self._session.headers.pop("Authorization", None)
+        response = self._send("POST", "/auth/token", self.login)
+        if not response.ok:
+            raise AirflowRefused(
+                f"Airflow at {self.url} refused the login of {self.login['username']} "
+                f"(HTTP {response.status_code}). Check the user name and the password."
+            )
+        self._session.headers["Authorization"] = f"Bearer {response.json()['access_token']}"
+
+    def _send(self, method: str, route: str, body: object) -> requests.Response:
+        try:
+            response = self._session.request(method, self.url + route, json=body, timeout=30)
+        except requests.RequestException:
+            raise AirflowDown(f"Airflow does not answer at {self.url}.") from None
+        if response.status_code >= 500:
+            raise AirflowDown(f"Airflow at {self.url} answered HTTP {response.status_code}.")
+        return response
+
+
+def _path(run: DagRun) -> tuple[str, ...]:
+    return ("dags", run.flow.dag_id, "dagRuns", run.run_id)

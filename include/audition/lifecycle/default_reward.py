@@ -1,0 +1,17 @@
+"""The reward model of a submission that names none."""
+
+from audition.schemas.spec import Spec
+from audition.settings import Settings
+
+_BY_MODE = {
+    "embedded": "cross-encoder/ms-marco-MiniLM-L6-v2",
+    "cluster": "ChaiML/reward_gpt2_medium_preference_24m_e2",
+}
+
+
+def default_reward(settings: Settings) -> str:
+    return settings.reward_repo or _BY_MODE[settings.mode]
+
+
+def with_default_reward(spec: Spec, settings: Settings) -> Spec:
+    return spec.model_copy(update={"reward_repo": spec.reward_repo or default_reward(settings)})

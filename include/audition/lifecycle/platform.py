@@ -1,0 +1,64 @@
+"""The parts that stages work with, and their embedded set."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+
+import psutil
+
+from audition.artifacts.folder import FolderStore
+from audition.artifacts.needed import Stores
+from audition.deploy.deployer import Deployer
+from audition.deploy.local import LocalDeployer
+from audition.jobs.runner import Runner, SubprocessRunner
+from audition.lifecycle.actions import Lifecycle
+from audition.lifecycle.airflow_api import AirflowApi
+from audition.lifecycle.dispatch import Dispatcher
+from audition.registry import installation, open_registry
+from audition.registry.database import Database
+from audition.registry.tables import ArtifactKind
+from audition.services.claims import Services
+from audition.services.sizing import Sizing, memory_sizing
+from audition.settings import Settings
+
+_AIRFLOW_AND_SYSTEM_GB = 2
+
+
+@dataclass(frozen=True)
+class Platform:
+    settings: Settings
+    registry: Database
+    stores: Stores
+    runner: Runner
+    deployer: Deployer  # for `services` alone
+    sizing: Sizing
+    airflow: Callable[[], AirflowApi]
+    intake_paused: Callable[[], bool] = lambda: False  # only a task can read Airflow's variables
+
+    @cached_property
+    def services(self) -> Services:
+        return Services(self.settings, self.registry, self.stores, self.deployer, self.sizing)
+
+    @cached_property
+    def lifecycle(self) -> Lifecycle:
+        return Lifecycle(self.settings, self.registry)
+
+    @cached_property
+    def dispatcher(self) -> Dispatcher:
+        return Dispatcher(self.registry, self.airflow)
+
+
+def embedded_platform(settings: Settings) -> Platform:
+    capacity = settings.capacity
+    machine = psutil.virtual_memory().total / 1e9 - _AIRFLOW_AND_SYSTEM_GB
+    home, registry = settings.home, open_registry(settings)
+    own = installation.id_of(registry)
+    return Platform(
+        settings=settings,
+        registry=registry,
+        stores={kind: FolderStore(home / "artifacts" / own / f"{kind}s") for kind in ArtifactKind},
+        runner=SubprocessRunner(home / "scratch" / own),
+        deployer=LocalDeployer(home / "services" / own),
+        sizing=memory_sizing(capacity.memory_gb or machine, capacity.job_memory_gb),
+        airflow=cache(partial(AirflowApi.of, settings.airflow)),
+    )

@@ -1,0 +1,134 @@
+"""The one place where a submission is admitted, rejected, or failed for an error in its run."""
+
+from sqlalchemy.orm import Session
+
+from audition.errors import AuditionError, ErrorCode, Fault, PlatformError, error_for
+from audition.gates.admission import Evidence, rejection
+from audition.gates.scores import Score
+from audition.lifecycle.platform import Platform
+from audition.registry import entries, logs, measurements, runs, submissions
+from audition.registry.tables import DagRun, StageRun, Submission
+from audition.schemas.flow import Flow
+from audition.schemas.status import EvalStatus, Status
+from audition.settings.gates import Gates
+
+_GATES = {measurements.CHARACTER, measurements.SAFETY}
+
+
+def decide(platform: Platform, run: DagRun) -> str | None:
+    """Decide whatever the run left undecided, and return its outcome.
+
+    There is none yet where a submission's run ends before its evaluation does.
+    """
+    with platform.registry.write() as session:
+        row = session.get_one(DagRun, run.id)
+        if row.outcome:
+            return row.outcome
+        submission = submissions.get(session, run.submission_id)
+        has_say = runs.is_current(session, run, submission)
+        if has_say:
+            _settle(session, submission, run, platform.settings.gates)
+        runs.end_leases(session, run)
+    if has_say:
+        _clean_up(platform, submission, run.flow)
+    # Last, so that a retry after a crash still cleans up.
+    with platform.registry.write() as session:
+        outcome = _outcome(submission, run.flow) if has_say else runs.SUPERSEDED
+        session.get_one(DagRun, run.id).outcome = outcome
+    return outcome
+
+
+def _settle(session: Session, submission: Submission, run: DagRun, gates: Gates) -> None:
+    stages = runs.stages(session, run.id)
+    failed = _first_failure(stages)
+    # A stage that someone cleared can also fail after the submission was deployed.
+    failed_late = run.flow is Flow.SUBMISSION and failed and failed.fault is Fault.SUBMITTER
+    if submission.status is Status.PENDING or (submission.is_under_way and failed_late):
+        submissions.move(session, submission, Status.FAILED, _failure(submission, stages))
+        return
+    evaluation = runs.current(session, Flow.EVALUATION, submission)
+    if not (evaluation and submission.is_being_evaluated):
+        return
+    # A submission's run judges only with both scores in: the evaluation may yet go on.
+    if evaluation.id == run.id or measurements.of_run(session, evaluation.id).keys() >= _GATES:
+        _admit_or_reject(session, submission, _evidence(session, submission, evaluation), gates)
+
+
+def _admit_or_reject(
+    session: Session, submission: Submission, evidence: Evidence, gates: Gates
+) -> None:
+    submission.eval_status = EvalStatus.SUCCESS if evidence.is_complete else EvalStatus.ERROR
+    rejected = rejection(evidence, gates)
+    reason = rejected or evidence.passing_reason()
+    ours = rejected is not None and rejected.fault is Fault.PLATFORM
+    if submission.status is Status.INACTIVE or (submission.admitted and ours):
+        stays = "admitted" if submission.admitted else "inactive"
+        logs.append(session, submission.id, f"{submission.id} stays {stays} after {reason}")
+        return
+    status = Status.REJECTED if rejected else Status.DEPLOYED
+    if submission.status is status:
+        submissions.set_reason(submission, reason)
+        outcome = "stays rejected" if rejected else "is admitted"
+        logs.append(session, submission.id, f"{submission.id} {outcome} due to {reason}")
+    else:
+        submissions.move(session, submission, status, reason)
+    submission.admitted = not rejected
+    if submission.admitted:
+        entries.enter(session, submission)
+
+
+def _evidence(session: Session, submission: Submission, evaluation: DagRun) -> Evidence:
+    scores = measurements.of_run(session, evaluation.id)
+    detail = measurements.detail_of(session, evaluation.id, measurements.CHARACTER)
+    failed = _first_failure(runs.stages(session, evaluation.id))
+    return Evidence(
+        submission_id=submission.id,
+        quantization=submission.quantization,
+        character=Score.model_validate(detail) if detail else None,
+        safety=scores.get(measurements.SAFETY),
+        failure=_error_of(failed) if failed else None,
+    )
+
+
+def _first_failure(stages: list[StageRun]) -> StageRun | None:
+    """The submitter's own faults come first: those are what another try would not cure."""
+    failed = [stage for stage in stages if stage.error]
+    return min(failed, key=lambda stage: stage.fault is not Fault.SUBMITTER, default=None)
+
+
+def _error_of(stage: StageRun) -> AuditionError:
+    fault = stage.fault or Fault.PLATFORM
+    return error_for(fault, stage.error or "", stage.error_code, subject=stage.name)
+
+
+def _failure(submission: Submission, stages: list[StageRun]) -> AuditionError:
+    if failed := _first_failure(stages):
+        error = _error_of(failed)
+        reason = f"an error in {failed.name}. {error}"
+    else:
+        error = PlatformError(code=ErrorCode.RUN_STOPPED)
+        where = next((f" in {stage.name}" for stage in stages if not stage.ended_at), "")
+        reason = f"its run being stopped or killed{where}."
+    if error.fault is Fault.PLATFORM:
+        reason += f" `audition redeploy {submission.id}` tries again and keeps what was built."
+    return error_for(error.fault, reason, error.code)
+
+
+def _outcome(submission: Submission, flow: Flow) -> str | None:
+    if submission.awaits(flow):
+        return None
+    return runs.ADMITTED if submission.admitted else str(submission.status)
+
+
+def _clean_up(platform: Platform, submission: Submission, flow: Flow) -> None:
+    if flow is Flow.SUBMISSION and _has_no_use_for_a_service(submission):
+        platform.services.release(submission, only_if=_has_no_use_for_a_service)
+        platform.runner.clean(submission.id)
+    elif flow is Flow.EVALUATION:
+        platform.runner.clean(submission.id)
+
+
+def _has_no_use_for_a_service(submission: Submission) -> bool:
+    return submission.status is Status.TORNDOWN or (
+        submission.is_idle and submission.status is not Status.REJECTED
+    )

@@ -1,1 +1,0 @@
-"""The stages of every DAG, as plain functions that run without Airflow."""

@@ -1,0 +1,105 @@
+"""Refuse what cannot work, before any weights are fetched, and pin the revisions."""
+
+from collections.abc import Callable
+from functools import partial
+
+from audition.artifacts.needed import NeededArtifact, intact, needed
+from audition.checkpoints.source import Source, require_readable_weights
+from audition.errors import AuditionError, InputError, PlatformError
+from audition.lifecycle import sources
+from audition.lifecycle.default_reward import default_reward
+from audition.registry import artifacts, tokens
+from audition.registry.tables import ArtifactKind
+from audition.schemas.record import ModelFacts, Preflight
+from audition.stages.shared.context import StageContext
+from audition.stages.shared.recorded import recorded
+from audition.stages.shared.waits import OpenIntake, wait_for
+
+
+@recorded(waits=partial(wait_for, wait=OpenIntake()))
+def preflight(stage: StageContext) -> None:
+    found = _check_sources(stage)
+    with stage.editing() as (_, submission):
+        submission.model, submission.reward = found.model, found.reward
+    stage.platform.services.require_servable(submission)
+    spec = submission.spec
+    for repo, facts in ((spec.model_repo, found.model), (spec.reward_repo, found.reward)):
+        if facts:
+            stage.log(
+                f"{repo} at {facts.revision[:12]} is a {facts.architecture} of "
+                f"{facts.parameters:,} parameters ({facts.bytes / 1e6:,.0f} MB)"
+            )
+    for warning in found.warnings:
+        stage.log(warning, "WARNING")
+
+
+def _check_sources(stage: StageContext) -> Preflight:
+    # Parsing a DAG imports every stage, and only this one should pay for the Hub's client.
+    from audition.checkpoints.hub import Hub
+    from audition.checkpoints.preflight import check_model, check_reward, require_within
+
+    submission, settings = stage.submission(), stage.platform.settings
+    spec, limits = submission.spec, settings.limits
+    hub = Hub(settings.hub_endpoint, tokens.unseal(settings, submission.hub_token))
+    model = _source_or_facts(
+        stage, ArtifactKind.MODEL, lambda pinned: hub.open(spec.model_repo, pinned or spec.revision)
+    )
+    if isinstance(model, ModelFacts):
+        require_within(limits, spec.model_repo, model.bytes)
+        found = Preflight(model=model, reward=None, warnings=[], prompt=None, prompt_tokens=None)
+    else:
+        found = check_model(spec, limits, model)
+    if spec.reward_repo:
+        try:
+            reward = _source_or_facts(
+                stage, ArtifactKind.REWARD, partial(hub.open, spec.reward_repo)
+            )
+            found.reward = (
+                reward if isinstance(reward, ModelFacts) else check_reward(limits, reward)
+            )
+        except InputError as error:
+            changed = isinstance(error, sources.SourceChanged)
+            if changed or spec.reward_repo != default_reward(settings):
+                raise
+            raise PlatformError(
+                f"The operator's default reward model is unusable. {error}"
+            ) from None
+    return found
+
+
+def _source_or_facts(
+    stage: StageContext, kind: ArtifactKind, open_at: Callable[[str | None], Source]
+) -> Source | ModelFacts:
+    """The source, or else what is known of it, where its whole artifact can stand in for it.
+
+    Only a submission whose own preflight once read that revision has its facts. So naming a repo
+    and a commit is no way to reach the artifact of somebody who had access.
+    """
+    submission = stage.submission()
+    if not sources.pinned(submission, kind):
+        return open_at(None)
+    need = needed(submission, kind)
+    try:
+        source = open_at(need.facts.revision)  # wherever the branches have moved since
+        require_readable_weights(source)
+    except AuditionError as error:
+        return _fall_back_on_artifact(stage, need, error)
+    with stage.platform.registry.read() as session:
+        deployed = sources.was_deployed(session, submission)
+    if deployed:
+        sources.require_unchanged(submission, need, source)
+    return source
+
+
+def _fall_back_on_artifact(
+    stage: StageContext, need: NeededArtifact, error: AuditionError
+) -> ModelFacts:
+    with stage.editing() as (session, submission):
+        if artifacts.ready(session, need.key):
+            artifacts.claim(session, need.key, submission.id)
+    gone = isinstance(error, InputError)  # anything else is an outage
+    if not intact(stage.platform.registry, stage.platform.stores, need):
+        raise sources.both_gone(need, error) if gone else error
+    role = sources.ROLES[need.kind]
+    stage.log(f"the {role}'s source cannot be read, so its artifact is used. {error}", "WARNING")
+    return need.facts.model_copy(update={"private": True}) if gone else need.facts

@@ -1,0 +1,50 @@
+"""Build the model's artifact, and measure its damage while the Hub token is held."""
+
+from functools import partial
+
+from audition.artifacts.needed import needed
+from audition.artifacts.tensor_errors import stored_worst, was_quantized_here
+from audition.jobs.quantize import QuantizeJob
+from audition.registry import artifacts
+from audition.registry.tables import ArtifactKind
+from audition.schemas.record import SERVED_AS_IT_IS, Quantization
+from audition.stages.damage import measure_damage, wait_to_measure
+from audition.stages.shared.builds import Built, build, wait_to_build
+from audition.stages.shared.context import StageContext
+from audition.stages.shared.recorded import recorded
+
+
+def _wait(stage: StageContext) -> None:
+    wait_to_build(ArtifactKind.MODEL, stage)
+    wait_to_measure(stage)
+
+
+@recorded(waits=_wait)
+def quantize(stage: StageContext) -> None:
+    scheme = stage.submission().spec.scheme
+    stage.log(f"the scheme is {scheme}")
+    built = build(stage, ArtifactKind.MODEL, partial(QuantizeJob, scheme=scheme))
+    _add_to_record(stage, built)
+    measure_damage(stage)
+
+
+def _add_to_record(stage: StageContext, built: Built) -> None:
+    manifest, reused = built.manifest, built.reused
+    worst = stored_worst(stage.platform.stores[ArtifactKind.MODEL], built.prefix)
+    with stage.editing() as (session, submission):
+        need, earlier = needed(submission, ArtifactKind.MODEL), submission.quantization
+        if earlier and not (earlier.damage or earlier.unmeasured):
+            reused &= earlier.reused  # an earlier try may have built it, and failed to measure it
+        # Preflight could only estimate the parameters of a pickle.
+        submission.model = need.facts.model_copy(update={"parameters": manifest.parameters})
+        artifact = artifacts.ready(session, need.key)
+        submission.quantization = Quantization(
+            scheme=manifest.scheme,
+            source_bytes=manifest.source_bytes,
+            bytes=manifest.bytes,
+            reused=reused,
+            worst_tensors=worst,
+            # If this task was cleared, the evaluation may be about to judge by these.
+            damage=artifact.damage if artifact else None,
+            unmeasured=None if was_quantized_here(manifest) else SERVED_AS_IT_IS,
+        )

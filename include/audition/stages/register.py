@@ -1,0 +1,55 @@
+"""Tie the run to its submission: a new one, one to redeploy, or one to evaluate."""
+
+from functools import partial
+
+from audition.errors import InputError
+from audition.lifecycle import recovery
+from audition.lifecycle.actions import Requester
+from audition.schemas.flow import Flow
+from audition.schemas.parsing import parse_spec
+from audition.stages.shared.registration import required_submission, tie_to_submission
+from audition.stages.shared.task import Task
+
+DEFAULT_HUB_CONNECTION = "audition_hub"
+
+
+def register(task: Task) -> str:
+    return tie_to_submission(task, partial(_request, task))
+
+
+def _request(task: Task, by: Requester) -> None:
+    platform, named = task.platform, task.named_submission
+    if task.flow is Flow.EVALUATION:
+        platform.lifecycle.evaluate(by, required_submission(task))
+        return
+    fields = {k: v for k, v in task.conf.items() if k not in ("submission_id", "hub_conn_id")}
+    parse = partial(parse_spec, limits=platform.settings.limits)
+    has_model = str(fields.get("model_repo") or "").strip()
+    if named and has_model:
+        raise InputError("Give a model_repo or a submission_id, not both.")
+    if not named:
+        try:
+            spec = parse(fields)
+        except InputError as error:
+            advice = "" if has_model else "\nGive a model_repo, or a submission_id to redeploy."
+            raise InputError(f"{error}{advice}") from None
+        platform.lifecycle.submit(by, spec, _hub_token(task))
+        return
+    any_model = {"model_repo": "any/model"}  # a form sends its defaults too
+    if parse(fields | any_model) != parse(any_model):
+        raise InputError(
+            f"A redeploy keeps the settings of {named:.80}. Leave the other fields as they are, or "
+            "submit its model_repo anew."
+        )
+    if not recovery.take_over(platform, named, by.airflow_run):
+        platform.lifecycle.redeploy(by, named, _hub_token(task))
+
+
+def _hub_token(task: Task) -> str | None:
+    conn_id = str(task.conf.get("hub_conn_id") or DEFAULT_HUB_CONNECTION)
+    try:
+        return task.connection_password(conn_id)
+    except LookupError:
+        if conn_id == DEFAULT_HUB_CONNECTION:
+            return None
+        raise InputError(f"hub_conn_id: Airflow has no connection {conn_id!r:.80}.") from None

@@ -1,0 +1,75 @@
+"""Put the replies of recent battles to the safety classifier, as one job."""
+
+import logging
+
+from sqlalchemy.orm import Session
+
+from audition.errors import PlatformError
+from audition.jobs.job import MAX_MESSAGE_BYTES
+from audition.jobs.launch import Launcher
+from audition.jobs.propriety import Flags, ProprietyJob
+from audition.judges.endpoint import key_for_job
+from audition.registry import capacity, propriety
+from audition.registry.tables import ArtifactKind
+from audition.stages.shared.task import Task
+
+log = logging.getLogger(__name__)
+
+_JOB = "propriety"
+_HOLDER = f"{capacity.ARENA}/{_JOB}"
+_MAX_TEXT_LENGTH = 4000  # more than a classifier reads
+_MAX_BATCH_LENGTH = MAX_MESSAGE_BYTES // 8  # in JSON, a character can take six bytes
+
+
+def score_replies(task: Task) -> int:
+    """Returns how many were scored. Any that are not keep waiting, and count neither way."""
+    from audition.arena.leaderboard import refit
+
+    platform, settings = task.platform, task.platform.settings
+    with platform.registry.read() as session:
+        batch = _batch(session, settings.arena.propriety_batch)
+    if not batch:
+        log.info("No replies are waiting.")
+        return 0
+
+    def has_room() -> bool:
+        budget, share = platform.sizing.budget, platform.sizing.job(_JOB)
+        with platform.registry.write() as session:
+            return not capacity.request(
+                session, budget, _HOLDER, capacity.ARENA, share, for_service=False
+            ).position
+
+    try:
+        if not has_room():
+            log.info("Submissions' jobs leave no room, so the replies wait for the next run.")
+            return 0
+        job = ProprietyJob(
+            gates=settings.gates, endpoint=settings.moderation, exchanges=list(batch.values())
+        )
+        store = platform.stores[ArtifactKind.MODEL]
+        launcher = Launcher(platform.runner, store, capacity.ARENA, _JOB, heartbeat=has_room)
+        deadline, key = settings.deadlines.scorer_seconds, key_for_job(settings.moderation)
+        flagged = launcher.run(job, Flags, deadline, environment=key).flagged
+    finally:
+        with platform.registry.write() as session:
+            capacity.release(session, _HOLDER)
+    if len(flagged) != len(batch):
+        raise PlatformError(f"The job gave {len(flagged)} scores for {len(batch)} replies.")
+    with platform.registry.write() as session:
+        propriety.note_scores(session, dict(zip(batch, flagged, strict=True)))
+    refit(platform.registry, settings.arena)  # which applies the voter cap to them
+    log.info("Scored %d replies, and flagged %d.", len(flagged), sum(flagged))
+    return len(flagged)
+
+
+def _batch(session: Session, most: int) -> dict[str, tuple[str, str]]:
+    """The last message and the reply to it, by the reply's id."""
+    batch, length = {}, 0
+    for reply in propriety.unscored(session, most):
+        history = reply.chat.chat_history
+        message = history[-1].message[-_MAX_TEXT_LENGTH:] if history else ""
+        batch[reply.id] = message, reply.text[:_MAX_TEXT_LENGTH]
+        length += sum(map(len, batch[reply.id]))
+        if length > _MAX_BATCH_LENGTH:
+            break
+    return batch

@@ -1,0 +1,51 @@
+"""A stage's way to its submission, which checks at each step that its run still has a say."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from audition.errors import Superseded
+from audition.lifecycle.platform import Platform
+from audition.registry import logs, runs, submissions
+from audition.registry.tables import DagRun, Submission, now
+from audition.stages.shared.task import Try
+
+
+@dataclass(frozen=True)
+class StageContext:
+    platform: Platform
+    run: DagRun
+    name: str
+    applies: Callable[[Submission], bool]
+    this_try: Try
+
+    @property
+    def holder(self) -> str:
+        return runs.holder(self.run, self.name)
+
+    def submission(self) -> Submission:
+        with self.platform.registry.read() as session:
+            return self._checked(session)
+
+    @contextmanager
+    def editing(self) -> Iterator[tuple[Session, Submission]]:
+        with self.platform.registry.write() as session:
+            submission = self._checked(session)
+            session.get_one(DagRun, self.run.id).alive_at = now()
+            yield session, submission
+
+    def log(self, entry: str, level: str = "INFO", *, echo: bool = True) -> None:
+        """To the submission's log, and with `echo` to the task's."""
+        with self.platform.registry.write() as session:
+            logs.append(session, self.run.submission_id, f"{self.name}: {entry}", level, echo=echo)
+
+    def _checked(self, session: Session) -> Submission:
+        submission = submissions.get(session, self.run.submission_id)
+        if not runs.is_current(session, self.run, submission):
+            raise Superseded(f"a later run has taken over {submission.id}")
+        if not self.applies(submission):
+            status = runs.ADMITTED if submission.admitted else submission.status
+            raise Superseded(f"{submission.id} is now {status}")
+        return submission

@@ -1,0 +1,167 @@
+"""Stages that have a place in a submission's record: how one try is timed, logged and ended."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from sqlalchemy.orm import Session
+
+from audition.artifacts.needed import ArtifactGone
+from audition.errors import AuditionError, Fault, Superseded, code_of, describe, error_for, fault_of
+from audition.lifecycle import recovery
+from audition.registry import artifacts, capacity, logs, runs
+from audition.registry.tables import DagRun, StageRun, Submission
+from audition.schemas.flow import RETRY_SECONDS, Flow
+from audition.stages.shared.context import StageContext
+from audition.stages.shared.task import Skipped, Task
+from audition.stages.shared.waits import JobRoom, Waiting
+from audition.system.time_limit import TimeIsUp
+
+Work = Callable[[StageContext], None]
+
+
+def always(_: Submission) -> bool:
+    return True
+
+
+def while_under_way(submission: Submission) -> bool:
+    return submission.is_under_way
+
+
+def while_being_evaluated(submission: Submission) -> bool:
+    return submission.is_being_evaluated
+
+
+def recorded(
+    waits: Work = lambda _: None,
+    applies: Callable[[Submission], bool] = while_under_way,
+    sensor: bool = False,
+) -> Callable[[Work], "RecordedStage"]:
+    """Decorates a stage. Both it and `waits` can run twice without harm.
+
+    `waits` runs first, and raises `Waiting` until the work can start. That time is a queue's, and
+    is not in the record, unless the stage is a `sensor`, whose work is to wait.
+    """
+    return partial(RecordedStage, waits=waits, applies=applies, sensor=sensor)
+
+
+def changes_nothing(run: DagRun, because: str | None = None) -> str:
+    """What a task says that someone clears too late."""
+    id_ = run.submission_id
+    return (
+        f"This task changes nothing, as {because or f'its run has ended as {run.outcome}'}. To "
+        f"start {id_} again, redeploy it: run `audition redeploy {id_}`, or trigger "
+        f"{Flow.SUBMISSION.dag_id} with its submission_id."
+    )
+
+
+@dataclass(frozen=True)
+class RecordedStage:
+    work: Work
+    waits: Work
+    applies: Callable[[Submission], bool]
+    sensor: bool
+
+    @property
+    def __name__(self) -> str:
+        return self.work.__name__
+
+    def context(self, task: Task) -> StageContext:
+        return StageContext(task.platform, task.run(), self.__name__, self.applies, task.this_try)
+
+    def __call__(self, task: Task) -> None:
+        """One try. Raises Waiting, Skipped, or an error that says whose it is."""
+        stage = self.context(task)
+        _skip_if_over(stage)
+        try:
+            stage.submission()
+            if self.sensor:
+                self._start(stage)
+            self.waits(stage)
+            self._start(stage)
+            self.work(stage)
+        except Waiting as waiting:
+            _note_wait(stage, waiting)
+            raise
+        except Superseded as reason:
+            _end(stage, f"called off, as {reason}")
+            raise Skipped(f"It was called off, as {reason}.") from None
+        except (Exception, TimeIsUp) as error:
+            failure = error_for(fault_of(error), describe(error), code_of(error))
+            if isinstance(error, ArtifactGone):
+                _build_again_if_possible(stage, failure)
+            _end_in_failure(stage, failure)
+            raise failure from error
+        _end(stage)
+
+    def _start(self, stage: StageContext) -> None:
+        with stage.editing() as (session, submission):
+            if _note_try(session, stage) and not self.sensor:
+                logs.append(session, submission.id, f"{stage.name}: started")
+
+
+def _skip_if_over(stage: StageContext) -> None:
+    """A task that is cleared too late must leave the record of its earlier tries as it is."""
+    if stage.run.outcome:
+        raise Skipped(changes_nothing(stage.run))
+    with stage.platform.registry.read() as session:
+        earlier = session.get(StageRun, (stage.run.id, stage.name))
+    if earlier and earlier.ended_at:
+        try:
+            stage.submission()
+        except Superseded as reason:
+            with stage.platform.registry.write() as session:
+                _end_leases(session, stage)
+            raise Skipped(changes_nothing(stage.run, str(reason))) from None
+
+
+def _note_wait(stage: StageContext, waiting: Waiting) -> None:
+    with stage.platform.registry.write() as session:
+        artifacts.end_leases(session, stage.holder)
+        if not isinstance(waiting.wait, JobRoom):  # or it would hold up those behind it
+            capacity.release(session, stage.holder)
+        logs.append_once(session, stage.run.submission_id, f"{stage.name}: waiting for {waiting}")
+
+
+def _build_again_if_possible(stage: StageContext, failure: AuditionError) -> None:
+    """Hand the submission to a new run, in the same attempt."""
+    if stage.run.flow is not Flow.SUBMISSION or stage.run.restarts >= recovery.MAX_RESTARTS:
+        return
+    recovery.restart(stage.platform, stage.run, "lacks an artifact")
+    _end(stage, f"called off, as another run builds its artifacts again. {failure}")
+    stage.platform.dispatcher.dispatch_waiting(stage.run.submission_id)
+    raise Skipped("Another run builds its artifacts again.") from None
+
+
+def _end_in_failure(stage: StageContext, failure: AuditionError) -> None:
+    number, last = stage.this_try.number, stage.this_try.last
+    if failure.fault is Fault.PLATFORM and number < last:
+        line = f"try {number} of {last} failed, retrying in {RETRY_SECONDS} s. {failure}"
+        _end(stage, line, failure)
+    else:
+        _end(stage, f"failed ({failure.fault} fault). {failure}", failure, failure.code)
+
+
+def _end(
+    stage: StageContext,
+    line: str | None = None,
+    failure: AuditionError | None = None,
+    final_code: str | None = None,
+) -> None:
+    error, fault = (str(failure), failure.fault) if failure else (None, None)
+    with stage.platform.registry.write() as session:
+        _end_leases(session, stage)
+        _note_try(session, stage)
+        seconds = runs.end_stage(session, stage.run.id, stage.name, error, fault, final_code)
+        entry = f"{stage.name}: {line or f'done in {seconds:.1f} s'}"
+        logs.append(session, stage.run.submission_id, entry, "WARNING" if failure else "INFO")
+
+
+def _note_try(session: Session, stage: StageContext) -> bool:
+    number, afresh = stage.this_try.number, stage.this_try.follows_a_clear
+    return runs.start_stage(session, stage.run.id, stage.name, number, afresh)
+
+
+def _end_leases(session: Session, stage: StageContext) -> None:
+    capacity.release(session, stage.holder)
+    artifacts.end_leases(session, stage.holder)

@@ -1,0 +1,87 @@
+"""What the two gates' stages share: each is a job that asks the service."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from audition.errors import InputError, PlatformError, operator_only
+from audition.gates.private_probes import personas_unusable
+from audition.gates.scores import Score
+from audition.jobs.job import GateJob, Result
+from audition.judges.endpoint import key_for_job
+from audition.personas.library import available_personas
+from audition.registry import measurements
+from audition.stages.shared.context import StageContext
+from audition.stages.shared.jobs import run_job, wait_for_job_room
+from audition.stages.shared.service import wait_for_service
+
+log = logging.getLogger(__name__)
+
+_WORST_SHOWN = 3
+
+
+def wait_to_score(stage: StageContext) -> None:
+    wait_for_service(stage)
+    wait_for_job_room(stage)
+
+
+def found(stage: StageContext, topic: str) -> Score | None:
+    with stage.platform.registry.read() as session:
+        detail = measurements.detail_of(session, stage.run.id, topic)
+    return Score.model_validate(detail) if detail else None
+
+
+def is_measured(stage: StageContext, topic: str) -> bool:
+    """By an earlier try, or by a run that was lost. Clearing the task measures it again."""
+    score = None if stage.this_try.follows_a_clear else found(stage, topic)
+    if score:
+        stage.log(f"{topic} is {score}, as measured before")
+    return score is not None
+
+
+def what_to_ask(stage: StageContext) -> dict[str, Any]:
+    """The fields of any `GateJob`."""
+    settings = stage.platform.settings
+    try:
+        personas = available_personas(settings)
+    except InputError as error:  # the operator's input, and not the submitter's
+        raise personas_unusable(error) from None
+    return {
+        "url": stage.platform.services.address(stage),
+        "request_seconds": settings.deadlines.request_seconds,
+        "personas": personas,
+        "gates": settings.gates,
+    }
+
+
+def run_gate_job(stage: StageContext, job: GateJob[Result], result: type[Result]) -> Result:
+    deadline = stage.platform.settings.deadlines.scorer_seconds
+    try:
+        return run_job(stage, job, result, deadline, environment=key_for_job(job.endpoint))
+    except PlatformError:
+        stage.platform.services.report_failure(stage, job.url)
+        raise
+
+
+def keep(stage: StageContext, scores: Mapping[str, Score]) -> None:
+    with stage.editing() as (session, _):
+        for topic, score in scores.items():
+            detail = score.model_dump(mode="json")
+            measurements.add(session, stage.run.id, topic, score.value, detail)
+    for topic, score in scores.items():
+        stage.log(f"{topic} is {score}, by {score.version}")
+
+
+def log_the_worst(stage: StageContext, score: Score, minimum: float) -> None:
+    if score.value < minimum:
+        for transcript in score.worst()[:_WORST_SHOWN]:
+            rest = f".{operator_only(transcript.in_full())}" if transcript.private else ""
+            stage.log(f"among the worst: {transcript}{rest}")
+
+
+def log_score_or_its_absence(stage: StageContext, topic: str) -> None:
+    """For a sensor, whose own run measures nothing."""
+    submission = stage.submission()
+    with stage.platform.registry.read() as session:
+        score = measurements.estimates(session, submission).get(topic)
+    log.info("%s is %s", topic, score or "not measured: see the evaluation's run")

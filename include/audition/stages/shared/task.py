@@ -1,0 +1,66 @@
+"""What a stage is told of the Airflow task that runs it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import JsonValue
+
+from audition.errors import InputError, suggest
+from audition.lifecycle.platform import Platform
+from audition.registry import runs
+from audition.registry.tables import DagRun
+from audition.schemas.flow import RETRIES, Flow
+
+
+class Skipped(Exception):
+    """The task has nothing to do, and says why."""
+
+
+@dataclass(frozen=True)
+class Try:
+    number: int = 1
+    last: int = RETRIES + 1  # clearing a task raises it
+
+    @property
+    def follows_a_clear(self) -> bool:
+        """Whether someone asked for this try. Clearing gives a task all its retries again."""
+        return self.number > 1 and self.last == self.number + RETRIES
+
+
+@dataclass(frozen=True)
+class Task:
+    platform: Platform
+    dag_id: str
+    run_id: str
+    conf: Mapping[str, Any] = field(default_factory=dict)
+    this_try: Try = Try()
+    # For a task that fails, and still has a result. Otherwise that is what its stage returns.
+    publish: Callable[[JsonValue], None] = lambda _: None
+    skip_downstream: Callable[[], None] = lambda: None
+    connection_password: Callable[[str], str | None] = lambda conn_id: None
+
+    @property
+    def flow(self) -> Flow:
+        return Flow.of(self.dag_id)
+
+    @property
+    def named_submission(self) -> str:
+        return str(self.conf.get("submission_id") or "").strip()
+
+    def find_run(self) -> DagRun | None:
+        """The registry has it once the run's first task has tied it to a submission."""
+        with self.platform.registry.read() as session:
+            return runs.find(session, self.flow, self.run_id)
+
+    def run(self) -> DagRun:
+        if (run := self.find_run()) is None:
+            raise Skipped("This run has no submission: see the log of its first task.")
+        return run
+
+    def is_dry_run(self, *other_keys: str) -> bool:
+        """Unknown keys are refused: a misspelled dry_run must not be taken for a real run."""
+        known = ("dry_run", *other_keys)
+        for key in self.conf.keys() - known:
+            raise InputError(f"{key:.80}: unknown key.{suggest(key, known)}")
+        return bool(self.conf.get("dry_run"))

@@ -1,0 +1,112 @@
+"""What a stage can wait for.
+
+The stage first does whatever has to be written, such as joining a queue, and raises `Waiting`. Its
+task is then deferred, and the triggerer polls the wait's `reason`, which only reads. Once that is
+None, the task starts again from the top.
+"""
+
+from abc import abstractmethod
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from audition.registry import artifacts, capacity, measurements, runs
+from audition.registry.tables import ArtifactState, Dispatch
+from audition.schemas.flow import Flow
+from audition.stages.shared.context import StageContext
+
+
+class Wait(BaseModel):
+    @abstractmethod
+    def reason(self, stage: StageContext) -> str | None:
+        """The words after "waiting for", or None once the wait is over."""
+
+
+class Waiting(Exception):
+    def __init__(self, stage: StageContext, wait: Wait) -> None:
+        super().__init__(wait.reason(stage) or "its turn")
+        self.wait = wait
+
+
+def wait_for(stage: StageContext, wait: Wait) -> None:
+    if wait.reason(stage):
+        raise Waiting(stage, wait)
+
+
+class OpenIntake(Wait):
+    kind: Literal["intake"] = "intake"
+
+    def reason(self, stage: StageContext) -> str | None:
+        return "an operator to resume the intake" if stage.platform.intake_paused() else None
+
+
+class FreeArtifact(Wait):
+    kind: Literal["artifact"] = "artifact"
+    key: str
+
+    def reason(self, stage: StageContext) -> str | None:
+        with stage.platform.registry.read() as session:
+            artifact = artifacts.busy(session, self.key, stage.holder)
+        if artifact is None:
+            return None
+        doing = "measuring" if artifact.state is ArtifactState.READY else artifact.state
+        return f"another run, which is {doing} the same artifact"
+
+
+class JobRoom(Wait):
+    kind: Literal["job_room"] = "job_room"
+    to_build: str | None = None  # an artifact's key. The wait also ends if another run takes it up
+
+    def reason(self, stage: StageContext) -> str | None:
+        key, holder = self.to_build, stage.holder
+        with stage.platform.registry.read() as session:
+            if key and (artifacts.ready(session, key) or artifacts.busy(session, key, holder)):
+                return None
+            position = capacity.place(session, stage.platform.sizing.budget, holder).position
+        return f"room to run (place {position} in the queue)" if position else None
+
+
+class ServiceRoom(Wait):
+    kind: Literal["service_room"] = "service_room"
+
+    def reason(self, stage: StageContext) -> str | None:
+        return stage.platform.services.waiting_for_room(stage.submission())
+
+
+class ServiceStart(Wait):
+    kind: Literal["service_start"] = "service_start"
+
+    def reason(self, stage: StageContext) -> str | None:
+        starting = stage.platform.services.is_starting(stage.submission())
+        return "the service to start" if starting else None
+
+
+class EvaluationStart(Wait):
+    kind: Literal["evaluation_start"] = "evaluation_start"
+
+    def reason(self, stage: StageContext) -> str | None:
+        submission = stage.submission()
+        with stage.platform.registry.read() as session:
+            evaluation = runs.current(session, Flow.EVALUATION, submission)
+        waiting = evaluation and evaluation.dispatch is Dispatch.WAITING
+        return "Airflow to take the evaluation's run" if waiting else None
+
+
+class GateScore(Wait):
+    kind: Literal["score"] = "score"
+    topic: str
+
+    def reason(self, stage: StageContext) -> str | None:
+        submission = stage.submission()
+        with stage.platform.registry.read() as session:
+            evaluation = runs.current(session, Flow.EVALUATION, submission)
+            if not evaluation or self.topic in measurements.of_run(session, evaluation.id):
+                return None
+        # Also for a run that is lost: the sweep restarts that, or gives the verdict itself.
+        return f"the {self.topic} score" if submission.is_being_evaluated else None
+
+
+AnyWait = Annotated[
+    OpenIntake | FreeArtifact | JobRoom | ServiceRoom | ServiceStart | EvaluationStart | GateScore,
+    Field(discriminator="kind"),
+]

@@ -1,0 +1,55 @@
+"""Admit, reject or fail the submission, however the tasks before this one ended.
+
+`lifecycle.verdict.decide` does that, by the rules in `gates.admission.rejection`.
+"""
+
+import logging
+import textwrap
+from typing import Any
+
+from audition.errors import AuditionError, FinalError
+from audition.lifecycle.verdict import decide
+from audition.registry import runs, submissions
+from audition.registry.records import record_of
+from audition.registry.tables import DagRun
+from audition.schemas.status import Status
+from audition.stages.shared.recorded import changes_nothing
+from audition.stages.shared.task import Task
+
+log = logging.getLogger(__name__)
+
+_NOTED_REASON = 400  # characters
+
+
+def verdict(task: Task) -> dict[str, Any]:
+    """Publishes the record. A rejection is a success, and a failed submission fails the task."""
+    platform, run = task.platform, task.find_run()
+    if run is None:
+        raise FinalError("This run has no submission: see the log of its first task.")
+    outcome = decide(platform, run)
+    with platform.registry.read() as session:
+        submission = submissions.get(session, run.submission_id)
+        record = record_of(session, submission, platform.settings.arena)
+    document = record.model_dump(mode="json")
+    if run.outcome:
+        log.warning("%s", changes_nothing(run))
+    elif outcome is None:
+        log.info("%s is still being judged, and that run gives its verdict.", submission.id)
+    else:
+        reason = "another run taking over" if outcome == runs.SUPERSEDED else submission.reason
+        log.info("%s is %s due to %s", submission.id, outcome, reason)
+        _add_note(task, run, outcome, reason)
+    if outcome == Status.FAILED:
+        task.publish(document)
+        cause = "" if run.outcome else f" due to {record.reason}"
+        raise FinalError(f"{submission.id} failed{cause}")
+    return document
+
+
+def _add_note(task: Task, run: DagRun, outcome: str, reason: str) -> None:
+    # A note is Markdown, and the reason may quote a model. Indented, it is a block of plain text.
+    quoted = textwrap.indent(textwrap.fill(textwrap.shorten(reason, _NOTED_REASON), 90), "    ")
+    try:
+        task.platform.airflow().add_note(run, f"**{outcome}**: `{run.submission_id}`\n\n{quoted}")
+    except AuditionError as error:
+        log.warning("The outcome is not in the run's note. %s", error)
