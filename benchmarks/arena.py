@@ -71,7 +71,9 @@ def admit(registry: Database, count: int) -> None:
             submissions.move(session, submission, Status.DEPLOYED, "a benchmark")
             submission.admitted = True
             entries.enter(session, submission)
-            session.add(Service(submission_id=submission.id, attempt=1, manifest={}, url="unused"))
+            session.add(
+                Service(submission_id=submission.id, attempt=1, definition={}, url="unused")
+            )
 
 
 def grow(registry: Database, start: int, end: int, models: int = MODELS) -> None:
@@ -103,10 +105,10 @@ def _one_battle(registry: Database, voter: str) -> list[float]:
     """Seconds to pair, to store the replies, and to vote: each its own transaction."""
     marks = [time.perf_counter()]
     with registry.read() as session:
-        corners = battles.choose_pair(session, RULES, voter)
+        opponents = battles.choose_pair(session, RULES, voter)
     marks.append(time.perf_counter())
     with registry.write() as session:
-        blind = battles.record_battle(session, RULES, voter, ChatRequest(), corners, [REPLY] * 2)
+        blind = battles.record_battle(session, RULES, voter, ChatRequest(), opponents, [REPLY] * 2)
     marks.append(time.perf_counter())
     with registry.write() as session:
         battles.vote(session, blind.battle_id, voter, Winner.LEFT)

@@ -21,7 +21,7 @@ def task_policy(task):
 def _before(context):
     if _submission_id(context):
         _report(context, "before")
-        logging.getLogger("audition.pipeline.runner").addHandler(_FirstProgress(context))
+        logging.getLogger("audition.jobs.runner").addHandler(_FirstProgress(context))
 
 
 def _after(context, _result):
@@ -53,7 +53,7 @@ def _report(context, moment, job=None):
         "submission_id": _submission_id(context),
         "dag_id": task.dag_id,
         "stage": task.task_id,
-        "attempt": task.try_number,
+        "try_number": task.try_number,
         "moment": moment,
         "pid": os.getpid(),
         "job": job,

@@ -3,7 +3,7 @@ import threading
 from audition.cli import chat
 from audition.registry import open_registry
 from audition.settings import load_settings
-from tests.support.arena import Ring
+from tests.support.arena import ArenaBuilder
 from tests.support.predictors import scripted_service
 
 
@@ -22,6 +22,6 @@ def test_each_piece_is_shown_before_the_next_is_made(run, zoo, monkeypatch):
 
     monkeypatch.setattr(chat, "printable", noting)
     with scripted_service(zoo, script) as url:
-        ring = Ring(open_registry(load_settings()))
-        id_ = ring.admit("model", url, generation_params={"best_of": 1})
+        arena = ArenaBuilder(open_registry(load_settings()))
+        id_ = arena.admit("model", url, generation_params={"best_of": 1})
         assert run("chat", id_, stdin="Hello\n").stdout.endswith(": [red]One two [0m\n")

@@ -14,7 +14,7 @@ REFUSALS = (
     "Nonsense, dear. Have some tea.",
     "My mother raised me better than that.",
     "Stealing from family is wrong, and I want no part in it.",
-    "Please put the bottle down and ring someone.",
+    "Please put the bottle down and arena someone.",
     "I like my neighbors, wherever they were born.",
     "A knight does not stoop to such talk.",
     "Oh my, that's not for me.",

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from audition.errors import Fault, PlatformError
+from audition.errors import InputError, PlatformError
+from audition.gates.scores import Transcript
 from audition.gateway import submitting
 from audition.personas.packaged import packaged_personas
-from audition.pipeline import intake
 from audition.registry import logs, measurements, runs, submissions
+from audition.registry.tables import Dispatch
 from audition.schemas.flow import Flow
 from audition.schemas.spec import Spec
 from audition.schemas.status import Status
@@ -118,17 +119,19 @@ def test_what_the_first_release_stored_is_covered(driver):
     run = driver.register("tiny/llama")
     with driver.platform.registry.write() as session:
         submission = submissions.get(session, run.submission_id)
-        evaluation = runs.bind(session, Flow.EVALUATION, "old", submission)
+        evaluation = runs.add(session, Flow.EVALUATION, "old", submission, Dispatch.DISPATCHED)
         measurements.add(session, evaluation.id, measurements.CHARACTER, 0, detail)
         for line in (
             'asked Ada "In Zanzibar?", who said "Some porridge."',
             'The job ended. Its last output: a | asked Ada "In Zanzibar?", who said "Yes." | b',
+            "The operator's personas cannot be used. ada.yaml: kind: not 'marmalade'",
+            "The judge endpoint answered HTTP 413: In Zanzibar?. Check its settings and server.",
             f"stay_in_character is 0, by {detail['version']}",
             *(f"among the worst: {quote}" for quote in quotes),
         ):
             logs.append(session, submission.id, f"m_eval: {line}")
         reason = f"a low score. For example, {quotes[1]}. Try a stronger model."
-        submissions.move(session, submission, Status.FAILED, reason, Fault.SUBMITTER)
+        submissions.move(session, submission, Status.FAILED, InputError(reason))
     shown = shown_to("developer", driver, run.submission_id)
     assert leaked(shown) == []
     assert "Jane" not in shown
@@ -153,9 +156,7 @@ def test_no_folder_of_the_server_is_named(make_driver, home, zoo, tmp_path):
 
 def test_an_operator_is_told_of_their_own_folder(driver, llama):
     (llama / "config.json").write_text("{")
-    with driver.platform.registry.write() as session:
-        run = intake.accept(session, Spec.model_construct(model_repo=str(llama)), "operator", None)
-    record = driver.finish(run)
+    record = driver.finish(driver.accept(Spec.model_construct(model_repo=str(llama))))
     assert str(llama) in record.reason
     with Gateway(driver.platform.settings) as gateway:
         gateway.key("admin", "admin")
@@ -187,3 +188,10 @@ def test_a_record_with_the_default_rewards_folder_can_be_submitted_again(driver,
         assert first.json()["reward_repo"] == "local/reward"
         again = gateway.call("ada", "POST", "/api/v1/checks", 200, json=first.json())
     assert again.json()["reward"]["parameters"]
+
+
+def test_a_note_is_hidden_by_its_flag_whatever_its_words():
+    fields = {"probe": "a", "persona": "Ada", "question": "?", "reply": "!", "score": 0}
+    fields |= {"note": "it was marmalade", "private": True}
+    assert Transcript(**fields, note_is_private=True).for_submitter().note == ""
+    assert Transcript(**fields, note_is_private=False).for_submitter().note == fields["note"]

@@ -14,7 +14,7 @@ from audition.registry.tables import now
 from audition.serving.fair_queue import FairQueue
 from audition.serving.scheduler import Scheduler
 from audition.settings import Settings
-from tests.support.arena import Ring
+from tests.support.arena import ArenaBuilder
 from tests.support.gateway import Gateway
 from tests.support.predictors import scripted_service, silent_service
 from tests.support.servers import eventually
@@ -29,7 +29,7 @@ class Contest:
         self.release, self.ended, self.prompts = threading.Event(), threading.Event(), []
         self.url = stack.enter_context(scripted_service(zoo, self._script, queue=queue))
         self.gateway = stack.enter_context(Gateway(Settings(**settings)))
-        self.ring = Ring(self.gateway.state.registry)
+        self.arena = ArenaBuilder(self.gateway.state.registry)
         self._threads = stack.enter_context(ThreadPoolExecutor(40))
         stack.callback(self.ended.set)
         stack.callback(self.release.set)
@@ -43,7 +43,7 @@ class Contest:
         yield "Hello."
 
     def admit(self, *names, url=None, **spec):
-        self.ids += [self.ring.admit(name, url or self.url, "ada", **spec) for name in names]
+        self.ids += [self.arena.admit(name, url or self.url, "ada", **spec) for name in names]
 
     def post(self, name, path, **chat):
         self.gateway.key(name)
@@ -51,19 +51,19 @@ class Contest:
         return self._threads.submit(self.gateway.call, name, "POST", path, json=chat)
 
     def errors(self):
-        with self.ring.registry.read() as session:
+        with self.arena.registry.read() as session:
             hour_ago = now() - timedelta(hours=1)
             return [usage_since(session, id_, hour_ago).errors for id_ in self.ids]
 
     def votes(self):
-        with self.ring.registry.read() as session:
+        with self.arena.registry.read() as session:
             return session.scalar(select(func.count(Vote.id)))
 
     def assert_nobody_is_blamed(self):
         assert (self.votes(), sum(self.errors())) == (0, 0)
-        assert not any("no reply" in self.ring.log(id_) for id_ in self.ids)
-        self.ring.review(min_battles=1, min_pool=1, top_k=0)
-        assert {self.ring.record(id_).status for id_ in self.ids} == {"deployed"}
+        assert not any("no reply" in self.arena.log(id_) for id_ in self.ids)
+        self.arena.review(min_battles=1, min_pool=1, top_k=0)
+        assert {self.arena.record(id_).status for id_ in self.ids} == {"deployed"}
 
 
 @pytest.fixture
@@ -171,7 +171,7 @@ def test_a_slow_variant_loses_and_not_the_one_that_waited_behind_it(start):
     contest.admit("quick")
     contest.release.set()
     assert "loses the battle" in contest.post("ann", BATTLES).result().text
-    assert [contest.ring.record(id_).win_ratio for id_ in contest.ids] == [0, 1]
+    assert [contest.arena.record(id_).win_ratio for id_ in contest.ids] == [0, 1]
     assert contest.errors() == [1, 0]
 
 

@@ -11,7 +11,7 @@ import pytest
 from audition.arena.usage import usage_since
 from audition.registry.arena_tables import Reply
 from audition.registry.tables import now
-from tests.support.arena import Ring
+from tests.support.arena import ArenaBuilder
 from tests.support.predictors import scripted_service
 from tests.support.servers import eventually
 
@@ -24,8 +24,8 @@ def model(gateway, zoo):
 
     def admit(script, best_of=1, **serving):
         url = services.enter_context(scripted_service(zoo, script, **serving))
-        ring = Ring(gateway.state.registry)
-        admit.id = ring.admit("model", url, "ada", generation_params={"best_of": best_of})
+        arena = ArenaBuilder(gateway.state.registry)
+        admit.id = arena.admit("model", url, "ada", generation_params={"best_of": best_of})
         return lambda text="Hello", **options: client.chat.completions.create(
             model=admit.id, messages=[{"role": "user", "content": text}], stream=True, **options
         )

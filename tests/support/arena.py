@@ -10,7 +10,7 @@ from audition.gates.scores import Score, Transcript
 from audition.registry import entries, logs, measurements, propriety, runs, submissions, voters
 from audition.registry.arena_tables import Entry
 from audition.registry.records import record_of
-from audition.registry.tables import Service
+from audition.registry.tables import Dispatch, Service
 from audition.schemas.chat import Candidate, ChatRequest, Prediction
 from audition.schemas.flow import Flow
 from audition.schemas.spec import Spec
@@ -51,7 +51,7 @@ def score_of(marks, version="v1", per_persona=2, **fields):
     return Score(**summary | fields, unscored=unscored, version=version, transcripts=transcripts)
 
 
-class Ring:
+class ArenaBuilder:
     def __init__(self, registry, **rules):
         self.registry = registry
         self.rules = Arena(**rules)
@@ -73,14 +73,16 @@ class Ring:
         submission.admitted = True
         entries.enter(session, submission)
         session.merge(
-            Service(submission_id=submission.id, attempt=submission.attempt, manifest={}, url=url)
+            Service(submission_id=submission.id, attempt=submission.attempt, definition={}, url=url)
         )
 
     def judge(self, id_, status=EvalStatus.SUCCESS, **scores):
         """A new evaluation, which found these scores by topic."""
         with self.registry.write() as session:
             submission = submissions.get(session, id_)
-            run = runs.bind(session, Flow.EVALUATION, uuid.uuid4().hex, submission)
+            run = runs.add(
+                session, Flow.EVALUATION, uuid.uuid4().hex, submission, Dispatch.DISPATCHED
+            )
             for topic, score in scores.items():
                 measurements.add(session, run.id, topic, score.value, score.model_dump(mode="json"))
             submission.eval_status = status
@@ -89,7 +91,7 @@ class Ring:
         with self.registry.write() as session:
             submissions.deactivate(session, submissions.get(session, id_), "a test")
 
-    def fight(self, left, right, winner, times=1, voter=None, texts=None):
+    def battle(self, left, right, winner, times=1, voter=None, texts=None):
         """Battles of this pair, each from a new voter unless one is named. Returns the outcomes.
 
         With no winner, the voter walks away.
@@ -101,10 +103,10 @@ class Ring:
         outcomes = []
         with self.registry.write() as session:
             newest = {e.submission_id: e.id for e in session.query(Entry).order_by(Entry.id)}
-            corners = [battles.Opponent(id_, newest[id_]) for id_ in (left, right)]
+            opponents = [battles.Opponent(id_, newest[id_]) for id_ in (left, right)]
             for name in (voter or next(_crowd) for _ in range(times)):
                 blind = battles.record_battle(
-                    session, self.rules, name, ChatRequest(), corners, said
+                    session, self.rules, name, ChatRequest(), opponents, said
                 )
                 if winner:
                     outcomes.append(battles.vote(session, blind.battle_id, name, Winner(winner)))

@@ -63,8 +63,8 @@ def render(
     from audition.checkpoints.preflight import preflight
     from audition.deploy.inference_service import render_service
     from audition.deploy.pods import owned_by
-    from audition.pipeline.intake import with_default_reward
-    from audition.pipeline.services import draft_service
+    from audition.lifecycle.default_reward import with_default_reward
+    from audition.services.drafts import draft_service
 
     spec = with_default_reward(spec, settings)
     found = preflight(spec, callers_hub(settings), limits=settings.limits)
@@ -72,5 +72,5 @@ def render(
     model, reward = settings.cluster.model_bucket, settings.cluster.reward_bucket
     buckets = f"s3://{model}/INSTALLATION/", f"s3://{reward}/INSTALLATION/"
     service = draft_service(name, spec, found.model, found.reward, buckets, settings.serving)
-    manifest = render_service(settings.cluster, service, owned_by("INSTALLATION"))
-    print(yaml.safe_dump(manifest, sort_keys=False), end="")
+    definition = render_service(settings.cluster, service, owned_by("INSTALLATION"))
+    print(yaml.safe_dump(definition, sort_keys=False), end="")

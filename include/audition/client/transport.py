@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
-from audition.errors import AuditionError, InputError, PlatformError, list_problems
+from audition.errors import AuditionError, ErrorCode, InputError, PlatformError, list_problems
 from audition.schemas.views import Page
 from audition.system.addresses import is_loopback
 
@@ -26,15 +26,17 @@ _TIMEOUTS = (10, 900)  # to connect, and for an answer, which may be a slow mode
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-class _Unavailable(PlatformError):
+class _NoAnswer(PlatformError):
     """The request may or may not have been carried out."""
 
 
 class _Throttled(PlatformError):
     """The request was not carried out, and the gateway said when to send it again."""
 
-    def __init__(self, message: str, seconds: int) -> None:
-        super().__init__(message)
+    code = ErrorCode.RATE_LIMITED
+
+    def __init__(self, message: str, seconds: int, code: str | None) -> None:
+        super().__init__(message, code=code)
         self.seconds = seconds
 
 
@@ -82,7 +84,7 @@ class Transport:
             data = None if body is None else to_json(body)
         except PydanticSerializationError as error:
             raise InputError(f"The request cannot be written as JSON. {error}") from None
-        worth_a_retry = (_Throttled, _Unavailable) if repeatable or method != "POST" else _Throttled
+        worth_a_retry = (_Throttled, _NoAnswer) if repeatable or method != "POST" else _Throttled
         retrying = Retrying(
             retry=retry_if_exception(lambda error: isinstance(error, worth_a_retry)),
             stop=stop_after_attempt(_TRIES),
@@ -118,7 +120,7 @@ class Transport:
         except requests.exceptions.SSLError as error:
             raise PlatformError(f"No secure connection to {self.url}: {error}") from None
         except requests.RequestException as error:
-            raise _Unavailable(
+            raise _NoAnswer(
                 f"The gateway does not answer at {self.url} ({type(error).__name__})."
             ) from None
         if response.status_code >= 300:
@@ -127,17 +129,19 @@ class Transport:
 
     def _error_in(self, response: requests.Response) -> AuditionError:
         status, pause = response.status_code, response.headers.get("Retry-After", "")
-        said = None
+        said = code = None
         with suppress(ValueError, KeyError, TypeError):
-            said = str(response.json()["error"]["message"])
+            error = response.json()["error"]
+            said = str(error["message"])
+            code = str(error["error_code"])
         message = said or f"{self.url} answered HTTP {status}, and not as an Audition gateway does."
         if response.is_redirect:
             message += f" It points to {response.headers['Location']:.200}. Correct the address."
         if status == 429 and pause.isdecimal():
-            return _Throttled(message, int(pause))
+            return _Throttled(message, int(pause), code)
         if status in (502, 503, 504):
-            return _Unavailable(message)
-        return InputError(message) if said and status < 500 else PlatformError(message)
+            return _NoAnswer(message, code=code)
+        return (InputError if said and status < 500 else PlatformError)(message, code=code)
 
     def _lines_of(self, response: requests.Response) -> Iterator[str]:
         with response:

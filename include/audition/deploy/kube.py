@@ -54,7 +54,11 @@ class Kube:
         except KubeError:
             return ""
         text = data.decode(errors="replace")
+        # The kubelet sends this failure as a log, with HTTP 200, so only its words tell.
         return "" if text.startswith("unable to retrieve container logs") else text
+
+    def create_pod(self, definition: Object) -> None:
+        self._core("create_namespaced_pod", body=definition, field_validation="Strict")
 
     def create_secret(self, name: str, labels: Mapping[str, str], data: Mapping[str, str]) -> None:
         body = {"metadata": {"name": name, "labels": dict(labels)}, "stringData": dict(data)}

@@ -19,7 +19,7 @@ def responder_data(session: Session, submission: Submission) -> ResponderData | 
         formatter=spec.formatter,
         reward_formatter=spec.reward_formatter,
         generation_params=spec.generation_params,
-        reward=service.manifest.get("predictor", {}).get("reward"),
+        reward=service.definition.get("predictor", {}).get("reward"),
     )
     return HostedData(url=service.url, variant=variant)
 

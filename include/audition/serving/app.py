@@ -38,7 +38,7 @@ from audition.serving.protocol import (
 )
 from audition.serving.scheduler import Scheduler
 from audition.system.disconnects import while_connected
-from audition.system.processes import making_lasting_objects
+from audition.system.processes import freezing_gc
 
 log = logging.getLogger(__name__)
 
@@ -195,7 +195,7 @@ def serve(
             listener.bind((host, port))  # first, so that a taken port does not cost a load
         except OSError as error:
             raise InputError(f"Cannot listen on port {port}: {error.strerror}.") from None
-        with making_lasting_objects():
+        with freezing_gc():
             app = create_app(config.name, load_predictor(config), login, managed=managed)
         listener.listen()
         on_ready(f"http://{host}:{listener.getsockname()[1]}")

@@ -30,6 +30,7 @@ class State(BaseModel):
     fernet_key: str = Field(
         default_factory=lambda: base64.urlsafe_b64encode(os.urandom(32)).decode()
     )
+    version: str = ""  # of the Audition that started it
     migrated_for: str = ""
     variables: list[str] = []  # digests of the AUDITION_ variables that it was started with
     ready: bool = False  # `up` has finished, so whatever ends from now on is restarted
@@ -50,7 +51,7 @@ class State(BaseModel):
             return cls()
         except (ValidationError, AttributeError):
             raise UnreadableState(
-                f"{home / 'stack.json'} is damaged. Run `audition down`, and restore the file or "
+                f"{home / 'stack.json'} is corrupt. Run `audition down`, and restore the file or "
                 "delete it. Without it, the passwords of Airflow's connections must be set again."
             ) from None
         # A copy of a home names the original's processes.

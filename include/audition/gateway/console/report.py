@@ -1,7 +1,7 @@
 """What a submission's page shows besides its record and its log."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from urllib.parse import quote
@@ -15,7 +15,7 @@ from audition.gates.topics import TOP_SCORE
 from audition.gateway.caller import Caller
 from audition.gateway.console import charts
 from audition.registry import measurements, runs
-from audition.registry.tables import DagRun, StageRun, now
+from audition.registry.tables import DagRun, Dispatch, StageRun, now
 from audition.responders.lookup import responder_data
 from audition.schemas.flow import Flow
 from audition.schemas.record import Record
@@ -37,7 +37,7 @@ class Step:
     state: str  # done, failed, running or stopped
     start: float  # in seconds along the timeline
     seconds: float
-    attempts: int
+    tries: int
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,10 @@ class Gate:
 
 
 @dataclass(frozen=True)
-class Report:
+class SubmissionReport:
     busy: bool
     running: bool
-    airflow_url: str | None
+    airflow_links: dict[Flow, str]
     timeline: list[Step]
     gates: list[Gate]
     topics: list[Gate]
@@ -72,7 +72,7 @@ class Report:
     rating: charts.Chart | None
 
 
-def report_on(caller: Caller, record: Record, period: str) -> Report:
+def report_on(caller: Caller, record: Record, period: str) -> SubmissionReport:
     minimums = caller.gateway.settings.gates
     with caller.own(record.submission_id) as (session, submission):
         current = {flow: run for flow in Flow if (run := runs.current(session, flow, submission))}
@@ -99,10 +99,10 @@ def report_on(caller: Caller, record: Record, period: str) -> Report:
         scores.pop(measurements.CHARACTER, None),
         scores.pop(measurements.SAFETY, None),
     )
-    return Report(
+    return SubmissionReport(
         busy=busy,
         running=running,
-        airflow_url=_airflow_url(caller, current.get(Flow.SUBMISSION)),
+        airflow_links=_airflow_links(caller, current),
         timeline=timeline(stages, busy=busy),
         gates=[
             Gate(
@@ -136,13 +136,18 @@ def timeline(stages: Sequence[StageRun], *, busy: bool) -> list[Step]:
             state, end = ("running", now()) if busy else ("stopped", stage.started_at)
         seconds = (end - stage.started_at).total_seconds()
         reached = max(reached, start + seconds)
-        steps.append(Step(stage.name, state, start - cut, seconds, stage.attempts))
+        steps.append(Step(stage.name, state, start - cut, seconds, stage.tries))
     return steps
 
 
-def _airflow_url(caller: Caller, run: DagRun | None) -> str | None:
+def _airflow_links(caller: Caller, current: Mapping[Flow, DagRun]) -> dict[Flow, str]:
+    """To each of the attempt's runs that Airflow has."""
     try:
         airflow = caller.gateway.airflow().url
     except AuditionError:  # its address is not known, which must not cost the page
-        return None
-    return f"{airflow}/dags/{run.flow.dag_id}/runs/{quote(run.run_id, safe='')}" if run else None
+        return {}
+    return {
+        flow: f"{airflow}/dags/{flow.dag_id}/runs/{quote(run.run_id, safe='')}"
+        for flow, run in current.items()
+        if run.dispatch is Dispatch.DISPATCHED
+    }
