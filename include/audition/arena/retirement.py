@@ -37,7 +37,8 @@ class Evidence:
     rating_high: float | None = None
     scored_replies: float = 0
     flagged_replies: float = 0
-    room: float = 0  # what its service takes of the capacity
+    # What it takes of the capacity, by names that are the same for all who share a part.
+    room: Mapping[str, float] = field(default_factory=dict)
     stands_in: bool = False
     is_leader: bool = False
     # Among many voters, the part of each test's results that came from the one who harms it most.
@@ -86,18 +87,29 @@ def _surplus(pool: list[Evidence], rules: Retirement, room: float) -> list[Decis
     too_many = f"a pool of {len(pool)}, over the maximum of {rules.max_pool}"
     decisions = [_for_capacity(model, too_many) for model in extra]
 
+    left = [model for model in pool if model not in extra]
     tried = [model for model in movable[len(extra) :] if model.battles >= rules.min_battles]
-    tried = tried[: max(len(pool) - len(extra) - rules.min_pool, 0)]
-    held = sum(model.room for model in pool) - sum(model.room for model in extra)
-    # Nobody goes for a newcomer that would not fit even then.
-    if held - sum(model.room for model in tried) <= room:
-        for model in tried:
-            if held > room:
-                held -= model.room
-                decisions.append(
-                    _for_capacity(model, "a pool with no room for a waiting submission")
-                )
+    going = _making_room(left, tried, room)
+    if len(left) - len(going) >= rules.min_pool:
+        crowd = "a pool with no room for a waiting submission"
+        decisions += [_for_capacity(model, crowd) for model in going]
     return decisions
+
+
+def _making_room(pool: list[Evidence], candidates: list[Evidence], room: float) -> list[Evidence]:
+    """The least promising whose going leaves the pool within `room`. Nobody, if none would do."""
+
+    def fits(going: list[Evidence]) -> bool:
+        kept = {name: size for m in pool if m not in going for name, size in m.room.items()}
+        return sum(kept.values()) <= room
+
+    prefixes = (candidates[:count] for count in range(len(candidates) + 1))
+    going = next(filter(fits, prefixes), [])
+    # One that shares its service with a model that stays would free nothing.
+    for model in reversed(going):
+        if fits(fewer := [other for other in going if other is not model]):
+            going = fewer
+    return going
 
 
 def _best_case_rating(model: Evidence) -> tuple[float, float]:

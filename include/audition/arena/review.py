@@ -37,7 +37,7 @@ def review(
         entries.appoint_stand_in(session)
     live = {entry.submission_id: entry for entry in session.scalars(_POOL) if entry.id in evidence}
     rooms = pool_capacity.held(session)
-    pool = [replace(evidence[entry.id], room=rooms.get(id_, 0)) for id_, entry in live.items()]
+    pool = [replace(evidence[entry.id], room=rooms.get(id_, {})) for id_, entry in live.items()]
     if [each.submission_id for each in pool if each.is_baseline] != [entries.reference(session)]:
         return []
     decisions = decide(pool, rules, room)

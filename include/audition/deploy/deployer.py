@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from audition.errors import AuditionError
 from audition.schemas.record import ModelFacts
+from audition.schemas.spec import GenerationParams
 from audition.serving.config import PredictorConfig
 
 ServiceDefinition = dict[str, Any]
@@ -13,10 +14,11 @@ ServiceDefinition = dict[str, Any]
 
 @dataclass(frozen=True)
 class ServiceSpec:
-    attempt: int
-    predictor: PredictorConfig  # its model and reward are URIs in the stores
+    generation: int
+    predictor: PredictorConfig  # its model is a URI in the store
     model: ModelFacts
-    reward: ModelFacts | None
+    reward_gb: float  # for all the reward models that it may be asked to load
+    context: int  # the most tokens of a request's input and output together
 
 
 class Phase(StrEnum):
@@ -29,7 +31,7 @@ class Phase(StrEnum):
 @dataclass(frozen=True)
 class ServiceState:
     phase: Phase
-    attempt: int = 0
+    generation: int = 0
     url: str | None = None  # of the model, when ready
     error: AuditionError | None = None  # when failed
     detail: str = ""  # what it is waiting for, when starting
@@ -38,18 +40,16 @@ class ServiceState:
 class Deployer(Protocol):
     def template(self, service: ServiceSpec) -> ServiceDefinition: ...
 
+    def require_supported(self, params: GenerationParams) -> None:
+        """Raises InputError for parameters that its engine would refuse."""
+
     def create(self, definition: ServiceDefinition) -> None:
-        """Start the service, in place of an older attempt's. Does nothing if it exists."""
+        """Start the service, in place of an older generation's. Does nothing if it exists."""
 
     def watch(self, name: str) -> ServiceState: ...
 
     def inventory(self) -> dict[str, int]:
-        """The attempt of each of this installation's services, in whatever phase, by its name."""
+        """The generation of each of this installation's services, in whatever phase, by its name."""
 
-    def delete(self, name: str, attempt: int) -> bool:
-        """Delete the service and wait until it is gone. A later attempt's is left alone."""
-
-
-def float_memory_gb(*models: ModelFacts | None) -> float:
-    """What a predictor needs to hold these models in float32, as transformers does on a CPU."""
-    return round(0.8 + sum(model.parameters for model in models if model) * 6 / 1e9, 1)
+    def delete(self, name: str, generation: int) -> bool:
+        """Delete the service and wait until it is gone. A later generation's is left alone."""

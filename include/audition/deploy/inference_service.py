@@ -1,23 +1,32 @@
-"""The KServe InferenceService of a submission: vLLM with the predictor, or the predictor alone."""
+"""The KServe InferenceService of a model artifact: vLLM with the predictor, or the predictor alone."""
 
 import math
 from collections.abc import Mapping
 
 from audition.deploy import pods
-from audition.deploy.deployer import ServiceDefinition, ServiceSpec, float_memory_gb
+from audition.deploy.deployer import ServiceDefinition, ServiceSpec
 from audition.deploy.kube import KSERVE, Object
 from audition.errors import InputError
 from audition.schemas.record import ModelFacts
+from audition.schemas.spec import GenerationParams
+from audition.serving.memory import model_memory_gb
 from audition.serving.config import CONFIG_VARIABLE
 from audition.settings.cluster import Cluster
 
-ATTEMPT = "audition/attempt"
+GENERATION = "audition/generation"
 
-_MODEL, _REWARD = "/mnt/models/model", "/mnt/models/reward"
+_MODEL = "/mnt/models/model"
 _PREDICTOR_PORT, _VLLM_PORT = 8080, 8000
 _VLLM_MAX_TEMPERATURE = 2
 # Of a card, what the weights may take. The rest is for the KV cache and activations.
 _WEIGHT_SHARE = 0.7
+_BESIDE_VLLM_GB = 0.8  # for the predictor's process
+_NO_DEADLINE = {"periodSeconds": 2, "failureThreshold": 100_000}
+# By their Secret. They are optional, because on AWS the service account's role may stand in.
+_STORAGE_VARIABLES = {
+    "audition-storage-read": ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+    "audition-storage": ("AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL"),
+}
 
 
 def service_gpus(cluster: Cluster, model: ModelFacts) -> int:
@@ -26,6 +35,11 @@ def service_gpus(cluster: Cluster, model: ModelFacts) -> int:
         return 0
     cards = _weights_gb(model) / (cluster.gpu_memory_gb * _WEIGHT_SHARE)
     return 1 << (max(1, math.ceil(cards)) - 1).bit_length()
+
+
+def require_supported(cluster: Cluster, params: GenerationParams) -> None:
+    if cluster.gpus and params.temperature > _VLLM_MAX_TEMPERATURE:
+        raise InputError(f"vLLM takes a temperature of at most {_VLLM_MAX_TEMPERATURE}. Lower it.")
 
 
 def _weights_gb(model: ModelFacts) -> float:
@@ -43,11 +57,10 @@ def render_service(
         containers = [_vllm(cluster, service, gpus), _predictor(cluster, service, beside_vllm=True)]
     else:
         containers = [_predictor(cluster, service, beside_vllm=False)]
-    labels = {**owner, pods.COMPONENT: "predictor", ATTEMPT: str(service.attempt)}
+    labels = {**owner, pods.COMPONENT: "predictor", GENERATION: str(service.generation)}
     spec = pods.pod_spec(cluster, "audition-predictor", containers, gpus)
     if gpus:
         spec["volumes"].append({"name": "shm", "emptyDir": {"medium": "Memory"}})
-    artifacts = {_MODEL: config.model, _REWARD: config.reward}
     return {
         "apiVersion": f"{KSERVE['group']}/{KSERVE['version']}",
         "kind": "InferenceService",
@@ -64,10 +77,8 @@ def render_service(
             "predictor": {
                 "minReplicas": 1,
                 "labels": dict(labels),
-                # Each URI ends in a slash: KServe's downloader takes it as a bare prefix.
-                "storageUris": [
-                    {"uri": uri, "mountPath": to} for to, uri in artifacts.items() if uri
-                ],
+                # The URI ends in a slash: KServe's downloader takes it as a bare prefix.
+                "storageUris": [{"uri": config.model, "mountPath": _MODEL}],
                 **spec,
             }
         },
@@ -77,29 +88,36 @@ def render_service(
 def _predictor(cluster: Cluster, service: ServiceSpec, *, beside_vllm: bool) -> Object:
     mounted = {
         "model": _MODEL,
-        "reward": _REWARD if service.predictor.reward else None,
         "vllm_url": f"http://127.0.0.1:{_VLLM_PORT}" if beside_vllm else None,
     }
     config = service.predictor.model_copy(update=mounted)
+    own_gb = _BESIDE_VLLM_GB if beside_vllm else model_memory_gb(service.model, config.serving)
     container = pods.container(
         cluster,
         "transformer-container" if beside_vllm else "kserve-container",
         ["python", "-m", "audition.serving", "--host", "0.0.0.0", "--port", str(_PREDICTOR_PORT)],
         {CONFIG_VARIABLE: config.model_dump_json()},
-        memory_gb=float_memory_gb(None if beside_vllm else service.model, service.reward),
+        memory_gb=own_gb + service.reward_gb,
     )
-    return container | _listening(_PREDICTOR_PORT, f"/v1/models/{config.name}")
+    # It fetches each reward model when a submission first needs it, with the key that only reads.
+    container["env"] += [
+        {"name": key, "valueFrom": {"secretKeyRef": {"name": name, "key": key, "optional": True}}}
+        for name, keys in _STORAGE_VARIABLES.items()
+        for key in keys
+    ]
+    path = f"/v1/models/{config.name}"
+    probe = {"httpGet": {"path": path, "port": _PREDICTOR_PORT}, "timeoutSeconds": 10}
+    # The kubelet restarts one that hangs. How long it may take to start is for Audition to say.
+    probes = {"startupProbe": probe | _NO_DEADLINE, "livenessProbe": probe}
+    return container | _listening(_PREDICTOR_PORT, path) | probes
 
 
 def _vllm(cluster: Cluster, service: ServiceSpec, gpus: int) -> Object:
-    params = service.predictor.generation_params
-    if params.temperature > _VLLM_MAX_TEMPERATURE:
-        raise InputError(f"vLLM takes a temperature of at most {_VLLM_MAX_TEMPERATURE}. Lower it.")
     options = {
         "served-model-name": service.predictor.name,
         "host": "0.0.0.0",  # for the kubelet's probe; the network policy closes it to all else
         "port": _VLLM_PORT,
-        "max-model-len": params.max_input_tokens + params.max_output_tokens,
+        "max-model-len": service.context,
         "tensor-parallel-size": gpus,
         # Or the repo's own generation_config.json would cap the length of every reply.
         "generation-config": "vllm",

@@ -3,10 +3,11 @@
 from datetime import UTC, datetime
 
 from audition.deploy.deployer import Phase, ServiceDefinition, ServiceSpec, ServiceState
-from audition.deploy.inference_service import ATTEMPT, render_service
+from audition.deploy.inference_service import GENERATION, render_service, require_supported
 from audition.deploy.kube import Kube, KubeError, Object, await_gone
 from audition.deploy.pods import owned_by, pod_error
 from audition.errors import AuditionError, PlatformError
+from audition.schemas.spec import GenerationParams
 from audition.settings.cluster import Cluster
 
 _SERVICE = "serving.kserve.io/inferenceservice"
@@ -22,14 +23,17 @@ class KServeDeployer:
     def template(self, service: ServiceSpec) -> ServiceDefinition:
         return render_service(self._cluster, service, self._owner)
 
+    def require_supported(self, params: GenerationParams) -> None:
+        require_supported(self._cluster, params)
+
     def create(self, definition: ServiceDefinition) -> None:
         # Deleted and made again, never updated: a rolling update would need a second GPU, and
         # the service would be Ready on its old pods meanwhile.
         name = definition["metadata"]["name"]
         found = self._ours(name)
         if found and "deletionTimestamp" in found["metadata"]:
-            self.delete(name, _attempt(found))
-        self.delete(name, _attempt(definition) - 1)
+            self.delete(name, _generation(found))
+        self.delete(name, _generation(definition) - 1)
         try:
             self._kube.create_service(definition)
         except KubeError as error:
@@ -40,27 +44,27 @@ class KServeDeployer:
         service = self._ours(name)
         if service is None or "deletionTimestamp" in service["metadata"]:
             return ServiceState(Phase.MISSING)
-        attempt, status = _attempt(service), service.get("status", {})
+        generation, status = _generation(service), service.get("status", {})
         # KServe never reports a pull error, an unschedulable pod or a crash of the second
         # container, and reports other crashes late. So the pods have the first word.
-        pods = self._kube.pods({**self._owner, _SERVICE: name, ATTEMPT: str(attempt)})
+        pods = self._kube.pods({**self._owner, _SERVICE: name, GENERATION: str(generation)})
         pods = [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
         ready = _condition(service, "Ready")
         address = status.get("address", {}).get("url")
         answering = any(_condition(pod, "Ready").get("status") == "True" for pod in pods)
         if answering and address and ready.get("status") == "True":
-            return ServiceState(Phase.READY, attempt, f"{address}/v1/models/{name}")
+            return ServiceState(Phase.READY, generation, f"{address}/v1/models/{name}")
         errors = [pod_error(self._kube, pod, self._cluster.schedule_seconds) for pod in pods]
         if not answering and (error := next(filter(None, [*errors, _refusal(service)]), None)):
-            return ServiceState(Phase.FAILED, attempt, error=error)
-        return ServiceState(Phase.STARTING, attempt, detail=_progress(service, pods))
+            return ServiceState(Phase.FAILED, generation, error=error)
+        return ServiceState(Phase.STARTING, generation, detail=_progress(service, pods))
 
     def inventory(self) -> dict[str, int]:
-        return {s["metadata"]["name"]: _attempt(s) for s in self._kube.services(self._owner)}
+        return {s["metadata"]["name"]: _generation(s) for s in self._kube.services(self._owner)}
 
-    def delete(self, name: str, attempt: int) -> bool:
+    def delete(self, name: str, generation: int) -> bool:
         found = self._ours(name)
-        if found and _attempt(found) > attempt:
+        if found and _generation(found) > generation:
             return False
         if found:
             uid = found["metadata"]["uid"]
@@ -73,7 +77,7 @@ class KServeDeployer:
         await_gone(
             f"A pod of {name}",
             lambda: any(
-                _attempt(p) <= attempt for p in self._kube.pods({**self._owner, _SERVICE: name})
+                _generation(p) <= generation for p in self._kube.pods({**self._owner, _SERVICE: name})
             ),
         )
         return found is not None
@@ -84,8 +88,8 @@ class KServeDeployer:
         return service if self._owner.items() <= labels.items() else None
 
 
-def _attempt(resource: Object) -> int:
-    return int(resource["metadata"]["labels"][ATTEMPT])
+def _generation(resource: Object) -> int:
+    return int(resource["metadata"]["labels"].get(GENERATION, 0))  # 0.1.0 gave none
 
 
 def _condition(resource: Object, kind: str) -> Object:

@@ -10,6 +10,7 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from audition.deploy.deployer import Phase, ServiceDefinition, ServiceSpec, ServiceState
+from audition.schemas.spec import GenerationParams
 from audition.serving.config import CONFIG_VARIABLE, PredictorConfig
 from audition.system import processes
 from audition.system.exit_message import exit_error
@@ -17,7 +18,7 @@ from audition.system.files import write_private
 
 
 class _Started(BaseModel):
-    attempt: int
+    generation: int = 0  # 0.1.0 recorded none
     process: processes.Process
 
 
@@ -30,13 +31,16 @@ class LocalDeployer:
         self._lock = FileLock(root / ".lock")
 
     def template(self, service: ServiceSpec) -> ServiceDefinition:
-        return {"attempt": service.attempt, "predictor": service.predictor.model_dump(mode="json")}
+        return {"generation": service.generation, "predictor": service.predictor.model_dump(mode="json")}
+
+    def require_supported(self, params: GenerationParams) -> None:
+        """Our own engines take all that a spec allows."""
 
     def create(self, definition: ServiceDefinition) -> None:
         config = PredictorConfig.model_validate(definition["predictor"])
         folder = self._root / config.name
         with self._lock:
-            self.delete(config.name, definition["attempt"] - 1)
+            self.delete(config.name, definition["generation"] - 1)
             if self._started(config.name):
                 return
             folder.mkdir()
@@ -51,7 +55,7 @@ class LocalDeployer:
                 processes.untrusted_environment() | {CONFIG_VARIABLE: config.model_dump_json()},
                 folder / "service.log",
             )
-            started = _Started(attempt=definition["attempt"], process=process)
+            started = _Started(generation=definition["generation"], process=process)
             write_private(folder / "process.json", started.model_dump_json())
 
     def watch(self, name: str) -> ServiceState:
@@ -62,21 +66,21 @@ class LocalDeployer:
             if not started.process.find():
                 output = processes.tail(self._root / name / "service.log")
                 error = exit_error(output, "The service")
-                return ServiceState(Phase.FAILED, started.attempt, error=error)
+                return ServiceState(Phase.FAILED, started.generation, error=error)
             if address := processes.tail(self._root / name / "address"):
-                return ServiceState(Phase.READY, started.attempt, f"{address}/v1/models/{name}")
-            return ServiceState(Phase.STARTING, started.attempt)
+                return ServiceState(Phase.READY, started.generation, f"{address}/v1/models/{name}")
+            return ServiceState(Phase.STARTING, started.generation)
 
     def inventory(self) -> dict[str, int]:
         with self._lock:
             found = {f.name: self._started(f.name) for f in self._root.iterdir() if f.is_dir()}
-        return {name: started.attempt if started else 0 for name, started in found.items()}
+        return {name: started.generation if started else 0 for name, started in found.items()}
 
-    def delete(self, name: str, attempt: int) -> bool:
+    def delete(self, name: str, generation: int) -> bool:
         folder = self._root / name
         with self._lock:
             started = self._started(name)
-            if not folder.exists() or (started and started.attempt > attempt):
+            if not folder.exists() or (started and started.generation > generation):
                 return False
             if started:
                 processes.stop([started.process], grace=3)

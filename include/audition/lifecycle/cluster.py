@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -33,11 +34,15 @@ def cluster_sizing(settings: Settings) -> Sizing:
     """By GPUs. A cluster with none goes by memory, if it is given a limit."""
     cluster, capacity = settings.cluster, settings.capacity
     if not cluster.gpus:
-        return memory_sizing(capacity.memory_gb or math.inf, capacity.job_memory_gb)
+        sizing = memory_sizing(settings, capacity.memory_gb or math.inf)
+        return replace(sizing, spare_reward_gb=cluster.spare_reward_gb)
     return Sizing(
         Budget(cluster.gpus, job_gpus(settings, "quantize"), "GPUs"),
         job=partial(job_gpus, settings),
-        service=lambda model, _: service_gpus(cluster, model),
+        service=partial(service_gpus, cluster),
+        reward=lambda _: 0,  # it runs on the pod's CPUs
+        setting="cluster.gpus",
+        spare_reward_gb=cluster.spare_reward_gb,
     )
 
 

@@ -18,6 +18,7 @@ from audition.registry import installation, open_registry
 from audition.registry.database import Database
 from audition.registry.tables import ArtifactKind
 from audition.services.claims import Services
+from audition.services.hosting import Hosting
 from audition.services.sizing import Sizing, memory_sizing
 from audition.settings import Settings
 
@@ -37,7 +38,8 @@ class Platform:
 
     @cached_property
     def services(self) -> Services:
-        return Services(self.settings, self.registry, self.stores, self.deployer, self.sizing)
+        hosting = Hosting(self.settings, self.registry, self.stores, self.deployer, self.sizing)
+        return Services(hosting)
 
     @cached_property
     def lifecycle(self) -> Lifecycle:
@@ -49,7 +51,6 @@ class Platform:
 
 
 def embedded_platform(settings: Settings) -> Platform:
-    capacity = settings.capacity
     machine = psutil.virtual_memory().total / 1e9 - _AIRFLOW_AND_SYSTEM_GB
     home, registry = settings.home, open_registry(settings)
     own = installation.id_of(registry)
@@ -59,6 +60,6 @@ def embedded_platform(settings: Settings) -> Platform:
         stores={kind: FolderStore(home / "artifacts" / own / f"{kind}s") for kind in ArtifactKind},
         runner=SubprocessRunner(home / "scratch" / own),
         deployer=LocalDeployer(home / "services" / own),
-        sizing=memory_sizing(capacity.memory_gb or machine, capacity.job_memory_gb),
+        sizing=memory_sizing(settings, settings.capacity.memory_gb or machine),
         airflow=cache(partial(AirflowApi.of, settings.airflow)),
     )

@@ -8,7 +8,7 @@ from sqlalchemy import delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from audition.errors import PlatformError
-from audition.registry.tables import Artifact, ArtifactKind, ArtifactState, Claim, now
+from audition.registry.tables import Artifact, ArtifactKind, ArtifactState, ArtifactClaim, now
 
 LEASE = timedelta(seconds=120)
 PREFIX = re.compile(r"[^/]+-[0-9a-f]{8}/")  # as `begin_build` makes them
@@ -16,7 +16,7 @@ PREFIX = re.compile(r"[^/]+-[0-9a-f]{8}/")  # as `begin_build` makes them
 
 def claim(session: Session, key: str, submission_id: str) -> None:
     """Claim first, then look: nobody's teardown takes an artifact that has a claim."""
-    session.merge(Claim(key=key, submission_id=submission_id))
+    session.merge(ArtifactClaim(key=key, submission_id=submission_id))
 
 
 def lease_to_build(session: Session, key: str, kind: ArtifactKind, holder: str) -> Artifact:
@@ -91,8 +91,8 @@ def end_leases(session: Session, holder: str) -> None:
 
 def release(session: Session, submission_id: str, holder: str) -> list[Artifact]:
     """Drop the submission's claims, and lease every artifact that has none left for deletion."""
-    session.execute(delete(Claim).filter_by(submission_id=submission_id))
-    unclaimed = session.scalars(select(Artifact).where(Artifact.key.not_in(select(Claim.key))))
+    session.execute(delete(ArtifactClaim).filter_by(submission_id=submission_id))
+    unclaimed = session.scalars(select(Artifact).where(Artifact.key.not_in(select(ArtifactClaim.key))))
     to_delete = [
         artifact
         for artifact in unclaimed
@@ -107,7 +107,7 @@ def release(session: Session, submission_id: str, holder: str) -> list[Artifact]
 
 def abandoned(session: Session) -> list[Artifact]:
     """Those that nobody is busy with, and that are half built, half deleted or unclaimed."""
-    useless = or_(Artifact.state != ArtifactState.READY, Artifact.key.not_in(select(Claim.key)))
+    useless = or_(Artifact.state != ArtifactState.READY, Artifact.key.not_in(select(ArtifactClaim.key)))
     return [a for a in session.scalars(select(Artifact).where(useless)) if not _leased(a)]
 
 
@@ -124,7 +124,7 @@ def prefixes(session: Session) -> set[str | None]:
 
 
 def claimed_by(session: Session, submission_id: str) -> list[str]:
-    return list(session.scalars(select(Claim.key).filter_by(submission_id=submission_id)))
+    return list(session.scalars(select(ArtifactClaim.key).filter_by(submission_id=submission_id)))
 
 
 def _lease(artifact: Artifact, state: ArtifactState, holder: str) -> None:

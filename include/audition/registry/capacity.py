@@ -5,19 +5,20 @@ So a place does not lapse: it is left when its task, its run or its submission e
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy import ColumnElement, and_, delete, or_, select, update
 from sqlalchemy.orm import Session
 
-from audition.registry.tables import Reservation, Service, Submission, now
+from audition.registry.tables import Reservation, ServiceClaim, Submission, now
 from audition.schemas.status import ACTIVE, ENDED, EvalStatus
 
 LEASE = timedelta(seconds=120)
 ARENA = "arena"  # owns the jobs that are no submission's. No submission's id can be this.
 _NOT_BEING_EVALUATED = Submission.eval_status.is_distinct_from(EvalStatus.PENDING)
-_IDLE = and_(Submission.status.in_(ENDED), _NOT_BEING_EVALUATED)
+_NOTHING = 1e-9  # sums of floats depend on their order
 
 
 @dataclass(frozen=True)
@@ -37,36 +38,35 @@ class QueuePlace:
     crowded_out: bool = False  # next in line, and it is other services that leave no room
 
 
-def is_live() -> ColumnElement[bool]:
+def _is_live() -> ColumnElement[bool]:
     return or_(Reservation.lease_ends_at.is_(None), Reservation.lease_ends_at > now())
 
 
+def total(reservations: Iterable[Reservation]) -> float:
+    """What is shared counts once."""
+    return sum({name: size for row in reservations for name, size in row.parts.items()}.values())
+
+
+def for_job(holder: str, owner: str, amount: float) -> Reservation:
+    return Reservation(holder=holder, submission_id=_submission(owner), amount=amount)
+
+
 def request(
-    session: Session,
-    budget: Budget,
-    holder: str,
-    owner: str,
-    amount: float,
-    *,
-    for_service: bool,
-    reach: float = math.inf,
+    session: Session, budget: Budget, wanted: Reservation, reach: float = math.inf
 ) -> QueuePlace:
     """Join the queue, or take the room that has come free. A job's share lapses unless renewed.
 
     A service that wants more than `reach` may wait for ever, so it lets the others pass.
     """
     session.execute(delete(Reservation).where(Reservation.lease_ends_at < now()))
-    mine = session.scalar(select(Reservation).filter_by(holder=holder))
+    mine = session.scalar(select(Reservation).filter_by(holder=wanted.holder))
     if mine is None:
-        mine = Reservation(
-            holder=holder, submission_id=_submission(owner), for_service=for_service, amount=amount
-        )
-        session.add(mine)
-    found = place(session, budget, holder, reach)
+        session.add(mine := wanted)
+    found = place(session, budget, mine.holder, reach)
     _send_to_the_back(session, _passed_by(mine, _everyone(session), reach))
     mine.granted = found.position == 0
     # The arena's jobs do not wait, so nothing but a lapse would end a place that a crash left.
-    lapses = (mine.granted and not for_service) or owner == ARENA
+    lapses = (mine.granted and not mine.service) or mine.submission_id is None
     mine.lease_ends_at = now() + LEASE if lapses else None
     return found
 
@@ -74,42 +74,48 @@ def request(
 def place(session: Session, budget: Budget, holder: str, reach: float = math.inf) -> QueuePlace:
     """What `request` would answer now. It only reads."""
     everyone = _everyone(session)
+    granted = [row for row in everyone if row.granted]
     mine = next((row for row in everyone if row.holder == holder), None)
-    if mine is None or mine.granted or not mine.amount:
-        return QueuePlace(0)
+    if mine is None or total([mine, *granted]) - total(granted) < _NOTHING:
+        return QueuePlace(0)  # it takes nothing from those who wait
     passed = _passed_by(mine, everyone, reach)
     # Jobs and services queue apart: a service that waits for days must not hold up a job.
     ahead = [
         row
         for row in everyone[: everyone.index(mine)]
-        if not row.granted and row.for_service == mine.for_service and row not in passed
+        if not row.granted and bool(row.service) == bool(mine.service) and row not in passed
     ]
     # It may go if that leaves room for all who came before it.
-    counted = [mine, *ahead, *(row for row in everyone if row.granted)]
-    services = sum(row.amount for row in counted if row.for_service)
-    crowded = mine.for_service and services > budget.for_services
-    if crowded or sum(row.amount for row in counted) > budget.total:
+    counted = [mine, *ahead, *granted]
+    services = total(row for row in counted if row.service)
+    crowded = bool(mine.service) and services > budget.for_services + _NOTHING
+    if crowded or total(counted) > budget.total + _NOTHING:
         return QueuePlace(len(ahead) + 1, crowded_out=crowded and not ahead)
     return QueuePlace(0)
 
 
+def of_services(session: Session) -> list[Reservation]:
+    """In the order of their arrival."""
+    return [row for row in _everyone(session) if row.service]
+
+
 def _everyone(session: Session) -> list[Reservation]:
-    return list(session.scalars(select(Reservation).where(is_live()).order_by(Reservation.id)))
+    return list(session.scalars(select(Reservation).where(_is_live()).order_by(Reservation.id)))
 
 
 def _passed_by(mine: Reservation, everyone: list[Reservation], reach: float) -> list[Reservation]:
-    if not mine.for_service or mine.granted or mine.amount > reach:
+    if not mine.service or mine.granted or total([mine]) > reach:
         return []
-    stuck = [row for row in everyone if row.for_service and not row.granted and row.amount > reach]
+    stuck = [row for row in everyone if row.service and not row.granted and total([row]) > reach]
     return stuck if stuck and stuck[0].id < mine.id else []
 
 
 def _send_to_the_back(session: Session, rows: list[Reservation]) -> None:
+    kept = [column.key for column in Reservation.__table__.columns if not column.primary_key]
     for row in rows:  # the queue is in the order of its ids, so each joins it anew
         session.flush()
         session.delete(row)
         session.flush()
-        kept = ("holder", "submission_id", "for_service", "amount", "lease_ends_at")
         session.add(Reservation(**{name: getattr(row, name) for name in kept}))
 
 
@@ -137,23 +143,23 @@ def holders(session: Session) -> set[str]:
 
 def waiting_jobs(session: Session) -> list[str]:
     """The holders of submissions' places in the jobs' queue."""
-    query = select(Reservation.holder).filter_by(granted=False, for_service=False)
+    query = select(Reservation.holder).filter_by(granted=False, service=None)
     return list(session.scalars(query.where(Reservation.submission_id.is_not(None))))
 
 
 def queue_position(session: Session, submission_id: str) -> int | None:
-    query = select(Reservation).filter_by(granted=False).where(is_live())
+    query = select(Reservation).filter_by(granted=False).where(_is_live())
     waiting = list(session.scalars(query.order_by(Reservation.id)))
     mine = next((row for row in waiting if row.submission_id == submission_id), None)
     if mine is None:
         return None
-    return [row for row in waiting if row.for_service == mine.for_service].index(mine) + 1
+    return [row for row in waiting if bool(row.service) == bool(mine.service)].index(mine) + 1
 
 
 def has_job(session: Session, owner: str) -> bool:
     """Whether a worker is following a job of the owner's, or is about to start one."""
     query = select(Reservation.id).filter_by(
-        submission_id=_submission(owner), for_service=False, granted=True
+        submission_id=_submission(owner), service=None, granted=True
     )
     return session.scalar(query.where(Reservation.lease_ends_at > now())) is not None
 
@@ -163,19 +169,8 @@ def stale(session: Session) -> list[str]:
     serviceless = select(Submission.id).where(
         Submission.status.not_in(ACTIVE),
         _NOT_BEING_EVALUATED,
-        Submission.id.not_in(select(Service.submission_id)),
+        Submission.id.not_in(select(ServiceClaim.submission_id)),
     )
     unused = Reservation.lease_ends_at.is_(None) & Reservation.submission_id.in_(serviceless)
     lapsed = Reservation.lease_ends_at < now()
     return list(session.scalars(select(Reservation.holder).where(or_(lapsed, unused))))
-
-
-def next_to_give_way(session: Session) -> Submission | None:
-    """The longest-running service of a submission that has ended and is not being evaluated."""
-    return session.scalar(
-        select(Submission)
-        .join(Reservation)
-        .where(Reservation.for_service, Reservation.granted, _IDLE)
-        .order_by(Reservation.id)
-        .limit(1)
-    )

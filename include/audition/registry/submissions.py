@@ -23,13 +23,13 @@ def register(
         # Different repos can give one name, as a/b-c and a-b/c do. The later skips a version.
         version += 1
         id_ = names.submission_id(repo, version)
-        service = names.service_name(id_)
-        taken = or_(Submission.id == id_, Submission.service_name == service)
+        label = names.dns_label(id_)
+        taken = or_(Submission.id == id_, Submission.dns_label == label)
         if not session.scalar(select(Submission.id).where(taken)):
             break
     submission = Submission(
         id=id_,
-        service_name=service,
+        dns_label=label,
         repo=repo.lower(),
         version=version,
         developer_uid=developer_uid,

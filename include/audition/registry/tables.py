@@ -119,7 +119,7 @@ class Submission(Base):
     __tablename__ = "submissions"
 
     id: Mapped[str] = mapped_column(primary_key=True)
-    service_name: Mapped[str] = mapped_column(unique=True)
+    dns_label: Mapped[str] = mapped_column("service_name", unique=True)  # in its jobs' pods' names
     repo: Mapped[str] = mapped_column(index=True)  # lower case; versions are counted within it
     version: Mapped[int]
     developer_uid: Mapped[str]
@@ -243,7 +243,7 @@ class Artifact(Base):
     damage: Mapped[Damage | None]
 
 
-class Claim(Base):
+class ArtifactClaim(Base):
     """A submission's use of an artifact, made before the artifact need exist."""
 
     __tablename__ = "claims"
@@ -253,25 +253,53 @@ class Claim(Base):
 
 
 class Service(Base):
+    """The one service of a model artifact. Its row stays when it stops, to go on counting."""
+
     __tablename__ = "services"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    # Raised whenever the running one is given up, so that a late deletion spares its successor.
+    generation: Mapped[int] = mapped_column(default=1)
+    started_at: Mapped[datetime | None]
+    url: Mapped[str | None]
+    restarts: Mapped[int] = mapped_column(default=0)  # since it last answered
+    prefix: Mapped[str | None]  # of the artifact that it was started from
+    reward_gb: Mapped[float] = mapped_column(default=0)  # the reward models that it was sized for
+
+
+class ServiceClaim(Base):
+    """A submission's use of a service, which goes with its last claim."""
+
+    __tablename__ = "service_claims"
 
     submission_id: Mapped[str] = mapped_column(ForeignKey(Submission.id), primary_key=True)
     attempt: Mapped[int]
-    definition: Mapped[dict[str, Any]] = mapped_column("manifest")
-    started_at: Mapped[datetime | None]
-    url: Mapped[str | None]
-    restarts: Mapped[int] = mapped_column(default=0)
+    service: Mapped[str] = mapped_column(ForeignKey(Service.name), index=True)
+    reward_uri: Mapped[str | None]
+    failed_loads: Mapped[int] = mapped_column(default=0)  # of its reward model, in a row
 
 
 class Reservation(Base):
-    """A share of the capacity, or a place in the queue for one."""
+    """A share of the capacity, or a place in the queue for one.
+
+    Claims on one service share its `amount`, and those with one reward model its `reward_amount`.
+    """
 
     __tablename__ = "reservations"
 
     id: Mapped[int] = mapped_column(primary_key=True)
     holder: Mapped[str] = mapped_column(unique=True)
     submission_id: Mapped[str | None] = mapped_column(ForeignKey(Submission.id))  # None: the arena
-    for_service: Mapped[bool]
+    service: Mapped[str | None]  # None: a job
     amount: Mapped[float]
+    reward: Mapped[str | None]
+    reward_amount: Mapped[float] = mapped_column(default=0)
     granted: Mapped[bool] = mapped_column(default=False)
     lease_ends_at: Mapped[datetime | None]
+
+    @property
+    def parts(self) -> dict[str, float]:
+        """What it takes, under names that are the same for all who share a part."""
+        if self.service is None:
+            return {self.holder: self.amount}
+        return {self.service: self.amount, f"{self.service}/{self.reward}": self.reward_amount}

@@ -3,7 +3,8 @@
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from audition.registry.tables import Service, Submission
+from audition.registry import service_claims
+from audition.registry.tables import Service, ServiceClaim, Submission
 from audition.responders import ResponderData
 from audition.responders.hosted import HostedData
 from audition.serving.protocol import Variant
@@ -11,19 +12,21 @@ from audition.serving.protocol import Variant
 
 def responder_data(session: Session, submission: Submission) -> ResponderData | None:
     """None while nothing answers for it."""
-    service = session.get(Service, submission.id)
-    if not (service and service.url):
+    claim = session.get(ServiceClaim, submission.id)
+    service = service_claims.service_of(session, submission.id)
+    if not (claim and service and service.url):
         return None
     spec = submission.spec
     variant = Variant(
         formatter=spec.formatter,
         reward_formatter=spec.reward_formatter,
         generation_params=spec.generation_params,
-        reward=service.definition.get("predictor", {}).get("reward"),
+        reward=claim.reward_uri,
     )
     return HostedData(url=service.url, variant=variant)
 
 
 def has_responder() -> ColumnElement[bool]:
     """For a query of submissions: those for which `responder_data` gives something."""
-    return Submission.id.in_(select(Service.submission_id).where(Service.url.is_not(None)))
+    served = select(ServiceClaim.submission_id).join(Service).where(Service.url.is_not(None))
+    return Submission.id.in_(served)

@@ -1,4 +1,4 @@
-"""Submission ids and service names."""
+"""The names of submissions and of services."""
 
 import hashlib
 import re
@@ -16,7 +16,12 @@ def submission_id(repo: str, version: int) -> str:
     return re.sub(r"^-", "m", slug[: MAX_ID_LENGTH - len(suffix)]) + suffix
 
 
-def service_name(submission: str) -> str:
-    """A DNS label that starts with a letter, as KServe requires."""
+def dns_label(submission: str) -> str:
     name = re.sub(r"[-_]+", "-", submission)
     return name if name[0].isalpha() else f"m-{name}"
+
+
+def service_name(installation: str, artifact_key: str) -> str:
+    """A DNS label that starts with a letter, and is short enough for KServe in any namespace."""
+    digest = hashlib.sha256(artifact_key.encode()).hexdigest()
+    return f"model-{installation[:8]}-{digest[:16]}"

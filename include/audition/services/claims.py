@@ -5,21 +5,25 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import Protocol
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from audition.artifacts.needed import ArtifactGone, Stores, needed
-from audition.deploy.deployer import Deployer, Phase, ServiceSpec
-from audition.errors import AuditionError, ErrorCode, InputError, PlatformError
-from audition.registry import artifacts, capacity, logs, pool_capacity, submissions
-from audition.registry.database import Database
-from audition.registry.tables import ArtifactKind, Service, Submission, now
-from audition.schemas.chat import ChatRequest
-from audition.services.corruption import mark_if_corrupt
-from audition.services.drafts import draft_service
-from audition.services.sizing import Sizing
-from audition.serving.client import Busy, PredictorClient
-from audition.serving.config import PredictorConfig
-from audition.settings import Settings
+from audition.artifacts.needed import ArtifactGone
+from audition.deploy.deployer import Phase, ServiceState
+from audition.errors import AuditionError, ErrorCode, PlatformError
+from audition.registry import capacity, logs, pool_capacity, service_claims, submissions
+from audition.registry.tables import (
+    ArtifactKind,
+    Reservation,
+    Service,
+    ServiceClaim,
+    Submission,
+    now,
+)
+from audition.services import room
+from audition.services.hosting import Hosting, holder
+
+Condition = Callable[[Submission], bool]
 
 
 class Claimant(Protocol):
@@ -34,65 +38,27 @@ class Claimant(Protocol):
 
 @dataclass(frozen=True)
 class Services:
-    settings: Settings
-    registry: Database
-    stores: Stores
-    deployer: Deployer
-    sizing: Sizing
+    hosting: Hosting
 
     def require_servable(self, submission: Submission) -> None:
-        """Refuse now what would wait in the queue for ever, or what the deployer would refuse."""
-        share, budget = self._share(submission), self.sizing.budget
-        if share > budget.for_services:
-            raise InputError(
-                f"Serving this model takes {share:g} {budget.unit}, and this installation has "
-                f"{budget.for_services:.3g} for services. Submit a smaller model."
-            )
-        name, model = submission.service_name, needed(submission, ArtifactKind.MODEL).facts
-        self.deployer.template(
-            draft_service(
-                name, submission.spec, model, submission.reward, ("", ""), self.settings.serving
-            )
-        )
+        room.require_fit(self.hosting, submission)
+        self.hosting.deployer.require_supported(submission.spec.generation_params)
 
-    def define(self, session: Session, submission: Submission) -> Service:
-        """Done before every start, so that a restart follows today's settings and artifacts."""
-
-        def uri(kind: ArtifactKind) -> str:
-            artifact = artifacts.ready(session, needed(submission, kind).key)
-            if artifact is None or not artifact.prefix:
-                raise ArtifactGone(f"The {kind} artifact is gone. A redeploy builds it again.")
-            return self.stores[kind].uri(artifact.prefix)
-
-        predictor = PredictorConfig.for_spec(
-            submission.service_name,
-            submission.spec,
-            uri(ArtifactKind.MODEL),
-            uri(ArtifactKind.REWARD),
-            self.settings.serving,
-        )
-        model = needed(submission, ArtifactKind.MODEL).facts
-        definition = self.deployer.template(
-            ServiceSpec(submission.attempt, predictor, model, submission.reward)
-        )
-        return session.merge(
-            Service(submission_id=submission.id, attempt=submission.attempt, definition=definition)
-        )
+    def name_for(self, claimant: Claimant) -> str:
+        """Of the service that it will claim, for which both artifacts must be there."""
+        submission = claimant.submission()
+        with self.hosting.registry.read() as session:
+            for kind in ArtifactKind:
+                self.hosting.prefix_of(session, submission, kind)
+        return self.hosting.name_for(submission)
 
     def take_room(self, claimant: Claimant) -> bool:
         """Join the queue, or take the room that is due. The services of idle ones give way."""
+        self._leave_earlier_attempt(claimant.submission())
         while True:
             with claimant.editing() as (session, submission):
-                place = capacity.request(
-                    session,
-                    self.sizing.budget,
-                    _holder(submission),
-                    submission.id,
-                    self._share(submission),
-                    for_service=True,
-                    reach=self._reach(session),
-                )
-                other = capacity.next_to_give_way(session) if place.crowded_out else None
+                place = room.request(self.hosting, session, submission)
+                other = pool_capacity.next_to_give_way(session) if place.crowded_out else None
                 if other is None:
                     return not place.position
                 entry = "its service gives way to a submission that is waiting"
@@ -100,107 +66,139 @@ class Services:
             self.release(other)
 
     def waiting_for_room(self, submission: Submission) -> str | None:
-        """Why `take_room` would not succeed now. It only reads."""
-        with self.registry.read() as session:
-            reach = self._reach(session)
-            place = capacity.place(session, self.sizing.budget, _holder(submission), reach)
-            if not place.position or (place.crowded_out and capacity.next_to_give_way(session)):
-                return None
-        reason = f"room to serve (place {place.position} in the queue)"
-        if self._share(submission) > reach:
-            reason += (
-                ". It does not fit beside the baseline and the minimum pool, so smaller models go "
-                "first"
-            )
-        return reason
+        with self.hosting.registry.read() as session:
+            return room.waiting_for(self.hosting, session, submission)
 
     def claim(self, claimant: Claimant) -> None:
-        """Start this attempt's service, in the room that was taken, unless it exists."""
-        submission = claimant.submission()
-        if self.deployer.watch(submission.service_name).attempt >= submission.attempt:
-            return
+        """Claim the service of its artifact, in the room that was taken, and start it if need be."""
+        hosting = self.hosting
         with claimant.editing() as (session, submission):
-            service = self.define(session, submission)
-            service.started_at, service.url = now(), None
-        self.start(submission, service)
-        claimant.log(f"created the service {submission.service_name}")
+            is_new = session.get(ServiceClaim, submission.id) is None
+            service = hosting.add_claim(session, submission)
+            sharing = len(service_claims.on(session, service.name)) - 1
+            growth = hosting.rewards_gb(session, service) - service.reward_gb
+            outgrown = bool(service.started_at) and growth > hosting.sizing.spare_reward_gb
+            if outgrown:
+                service_claims.give_up(service)
+        if outgrown:
+            claimant.log("the service starts again, with room for this reward model", "WARNING")
+        if hosting.state_of(service).phase is Phase.MISSING:
+            with claimant.editing() as (session, _):
+                service = session.get_one(Service, service.name)
+                definition = hosting.prepare_start(session, service)
+            hosting.start(service, definition)
+            claimant.log(f"created the service {service.name}")
+        elif is_new:
+            claimant.log(f"sharing the service {service.name} with {_others(sharing)}")
 
     def is_starting(self, submission: Submission) -> bool:
         """Until it answers, dies or runs out of time. It only reads."""
-        if self.deployer.watch(submission.service_name).phase is not Phase.STARTING:
-            return False
-        with self.registry.read() as session:
-            service = session.get(Service, submission.id)
-        return service is not None and not self.is_late(service)
+        with self.hosting.registry.read() as session:
+            service = service_claims.service_of(session, submission.id)
+        return service is not None and self.hosting.state_of(service).phase is Phase.STARTING
 
-    def is_late(self, service: Service) -> bool:
-        waited = now() - (service.started_at or now())
-        return waited.total_seconds() > self.settings.deadlines.ready_seconds
+    def note_start(self, claimant: Claimant) -> None:
+        """Of a service that had an address and is starting again: its time begins now."""
+        with claimant.editing() as (session, submission):
+            if (service := service_claims.service_of(session, submission.id)) and service.url:
+                service.started_at, service.url = now(), None
 
-    def address(self, claimant: Claimant) -> str:
-        """Of a service that is no longer starting. One that died or is late makes way for the
-        next try's, and its error is raised."""
-        submission = claimant.submission()
-        state = self.deployer.watch(submission.service_name)
-        if state.url:
-            with claimant.editing() as (session, _):
-                session.get_one(Service, submission.id).url = state.url
-            return state.url
-        if state.phase is Phase.STARTING:
-            seconds = self.settings.deadlines.ready_seconds
-            late = f"The service was not ready in {seconds:g} s, and was deleted. {state.detail}"
-            raise self.discard(submission, PlatformError(late.strip()))
-        raise self.discard(submission, state.error or PlatformError("The service vanished."))
+    def connect(self, claimant: Claimant) -> str:
+        """The address of a service that is no longer starting, with its reward model loaded.
 
-    def report_failure(self, claimant: Claimant, url: str) -> AuditionError | None:
-        """After requests have failed: a service that has died or hangs makes way for the next
-        try's. Returns what it died of, if it did."""
+        One that has failed makes way for the next try's, and its error is raised.
+        """
+        service, state = self._look(claimant)
         try:
-            with suppress(Busy):
-                PredictorClient(url, self.settings.deadlines.request_seconds).predict(ChatRequest())
-        except PlatformError as error:
-            submission = claimant.submission()
-            entry = f"deleting the service, so that the next try has a fresh one. {error}"
+            if not state.url:
+                raise state.error or PlatformError("The service vanished.")
+            with claimant.editing() as (session, submission):
+                row = session.get_one(Service, service.name)
+                if row.generation == service.generation:
+                    row.url, row.restarts = state.url, 0
+            self.hosting.load_reward(submission, state.url)
+        except AuditionError as error:
+            if error.code == ErrorCode.ARTIFACT_CORRUPT:
+                raise ArtifactGone(str(error), code=error.code) from None
+            raise
+        return state.url
+
+    def report_failure(self, claimant: Claimant) -> AuditionError | None:
+        """After requests have failed: a service that has died or hangs makes way for the next
+        try's, and its error is returned. One that answers is left to those who share it."""
+        _, state = self._look(claimant)
+        if state.error:
+            entry = f"deleting the service, so that the next try has a fresh one. {state.error}"
             claimant.log(entry, "WARNING")
-            death = self.deployer.watch(submission.service_name).error
-            self.discard(submission, death or error)
-            return death
-        return None
+        return state.error
 
-    def release(
-        self, submission: Submission, only_if: Callable[[Submission], bool] = lambda s: s.is_idle
-    ) -> bool:
-        """Delete the service, and free its room if `only_if` still holds by the time it is gone."""
-        found = self.deployer.delete(submission.service_name, submission.attempt)
-        with self.registry.write() as session:
+    def release(self, submission: Submission, only_if: Condition = lambda s: s.is_idle) -> str:
+        """End its claim, if `only_if` holds, and say what became of the service."""
+        with self.hosting.registry.write() as session:
             latest = submissions.get(session, submission.id)
-            if latest.attempt == submission.attempt and only_if(latest):
-                capacity.release(session, _holder(submission))
-                if service := session.get(Service, submission.id):
-                    session.delete(service)
-        return found
+            if latest.attempt != submission.attempt or not only_if(latest):
+                return "it has moved on, so its service stays"
+            claim = session.get(ServiceClaim, submission.id)
+            # The room is freed last, so it names the service of a release that was cut short.
+            reserved = select(Reservation.service).filter_by(holder=holder(submission.id))
+            name = claim.service if claim else session.scalar(reserved.filter_by(granted=True))
+            if claim:
+                session.delete(claim)
+            service = session.get(Service, name) if name else None
+            left = service_claims.on(session, service.name) if service else []
+            if service and claim and not left:
+                service_claims.give_up(service)
+                service.restarts = 0
+        if service is None:
+            outcome = "found no service, skipping"
+        elif left:
+            outcome = f"leaving the service {service.name} to {_others(len(left))}"
+            if claim and claim.reward_uri not in {each.reward_uri for each, _ in left}:
+                self._unload(service, claim)
+        else:
+            self.hosting.deployer.delete(service.name, service.generation - 1)
+            outcome = f"deleted the service {service.name}"
+        with self.hosting.registry.write() as session:
+            latest = submissions.get(session, submission.id)
+            claimed_again = session.get(ServiceClaim, submission.id) is not None
+            if latest.attempt == submission.attempt and only_if(latest) and not claimed_again:
+                capacity.release(session, holder(submission.id))
+        return outcome
 
-    def start(self, submission: Submission, service: Service) -> None:
-        self.deployer.create(service.definition)
-        with self.registry.read() as session:
-            disowned = session.get(Service, submission.id) is None
-        if disowned:  # a teardown came between the decision and the start
-            self.deployer.delete(submission.service_name, submission.attempt)
+    def _leave_earlier_attempt(self, submission: Submission) -> None:
+        """So a redeploy gets a fresh service, unless it shares one. It keeps its room."""
+        with self.hosting.registry.read() as session:
+            claim = session.get(ServiceClaim, submission.id)
+            held = session.scalar(select(Reservation).filter_by(holder=holder(submission.id)))
+        # Its folder may have been mended since, and so have another artifact.
+        moved = held and held.parts.keys() != self.hosting.reservation_for(submission).parts.keys()
+        if moved:
+            self.release(submission, only_if=lambda _: True)
+        elif claim and claim.attempt < submission.attempt:
+            with self.hosting.registry.write() as session:
+                claims = service_claims.on(session, claim.service)
+                if [(each.submission_id, each.attempt) for each, _ in claims] == [
+                    (submission.id, claim.attempt)
+                ]:
+                    claims[0][0].attempt = submission.attempt
+                    service_claims.give_up(session.get_one(Service, claim.service))
 
-    def discard(self, submission: Submission, cause: AuditionError) -> AuditionError:
-        """Delete a broken service and keep its room. Returns the error for its claimant."""
-        self.deployer.delete(submission.service_name, submission.attempt)
-        if cause.code != ErrorCode.ARTIFACT_CORRUPT:
-            return cause
-        mark_if_corrupt(self.registry, self.stores, submission, cause)
-        return ArtifactGone(str(cause), code=cause.code)
+    def _look(self, claimant: Claimant) -> tuple[Service, ServiceState]:
+        submission = claimant.submission()
+        with self.hosting.registry.read() as session:
+            service = service_claims.service_of(session, submission.id)
+        if service is None:
+            raise PlatformError("The service vanished.")
+        state = self.hosting.checked_state(service)
+        if state.error:
+            self.hosting.discard(service, state)
+        return service, state
 
-    def _share(self, submission: Submission) -> float:
-        return self.sizing.service(needed(submission, ArtifactKind.MODEL).facts, submission.reward)
+    def _unload(self, service: Service, claim: ServiceClaim) -> None:
+        if service.url and claim.reward_uri:
+            with suppress(AuditionError):  # whoever next looks at the service does it
+                self.hosting.client(service.url).unload_reward(claim.reward_uri)
 
-    def _reach(self, session: Session) -> float:
-        return pool_capacity.reach(session, self.sizing.budget, self.settings.retirement.min_pool)
 
-
-def _holder(submission: Submission) -> str:
-    return f"{submission.id}/service"
+def _others(count: int) -> str:
+    return f"{count} other submission{'' if count == 1 else 's'}"

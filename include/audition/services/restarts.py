@@ -1,129 +1,202 @@
-"""Keeping deployed services alive between runs, and deleting those that nobody owns."""
+"""Keeping deployed submissions served between runs, and deleting services that nobody claims."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from audition.artifacts.needed import ArtifactGone
 from audition.deploy.deployer import Phase, ServiceState
-from audition.errors import AuditionError, ErrorCode, PlatformError
-from audition.registry import logs, submissions
-from audition.registry.tables import Service, Submission, now
-from audition.schemas.status import ACTIVE, Status
+from audition.errors import AuditionError, ErrorCode, Fault, PlatformError
+from audition.registry import capacity, logs, service_claims, submissions
+from audition.registry.tables import Service, ServiceClaim, Submission, now
+from audition.schemas.status import Status
 from audition.services.claims import Services
-from audition.services.corruption import mark_if_corrupt
+from audition.services.hosting import Hosting
 
-MAX_RESTARTS = 3  # in a row, without ever answering
+MAX_RESTARTS = 3  # in a row, without ever answering. The same goes for loading a reward model
+_NOT_THE_REWARDS = (ErrorCode.SERVICE_UNREACHABLE, ErrorCode.SERVICE_UNRESPONSIVE)
 
 
 @dataclass(frozen=True)
-class Drift:
-    """A service that is not as the registry has it."""
-
-    submission: Submission
-    service: Service
-    state: ServiceState
+class Repair:
+    action: str
+    why: str
+    make: Callable[[], object]
 
 
 def reconcile_all(services: Services) -> None:
     """Log each death, restart what should be up, and free the room of what need not be."""
-    for submission, service in started(services):
-        if drift := find_drift(services, submission, service):
-            reconcile(services, drift)
+    for repair in missing_claims(services):
+        repair.make()
+    for name in claimed(services):
+        for repair in repairs(services, name):
+            repair.make()
 
 
-def started(services: Services) -> list[tuple[Submission, Service]]:
-    with services.registry.read() as session:
-        query = select(Submission, Service).join(Service).where(Service.started_at.is_not(None))
-        rows = session.execute(query.where(Service.attempt == Submission.attempt))
-        return [(submission, service) for submission, service in rows]
+def claimed(services: Services) -> list[str]:
+    with services.hosting.registry.read() as session:
+        return [service.name for service in service_claims.claimed(session)]
 
 
-def find_drift(services: Services, submission: Submission, service: Service) -> Drift | None:
-    state = services.deployer.watch(submission.service_name)
-    if state.url and state.url == service.url:
-        return None
-    # One that had an address is a pod that is being replaced, and its time to start begins now.
-    if state.phase is Phase.STARTING and not service.url:
-        if not (submission.status is Status.DEPLOYED and services.is_late(service)):
-            return None
-        seconds = services.settings.deadlines.ready_seconds
-        late = PlatformError(f"The service was not ready in {seconds:g} s.")
-        state = replace(state, phase=Phase.FAILED, error=late)
-    return Drift(submission, service, state)
+def missing_claims(services: Services) -> Iterator[Repair]:
+    """Of those that were deployed before services were shared."""
+    query = select(Submission.id).filter_by(status=Status.DEPLOYED).order_by(Submission.created_at)
+    with services.hosting.registry.read() as session:
+        claimants = select(ServiceClaim.submission_id)
+        ids = session.scalars(query.where(Submission.id.not_in(claimants))).all()
+    for id_ in ids:
+        make = partial(_claim_for, services.hosting, id_)
+        yield Repair(f"claim a service for {id_}", "it is deployed and has none", make)
 
 
-def reconcile(services: Services, drift: Drift) -> None:
-    state, submission = drift.state, drift.submission
-    corrupt = state.error and state.error.code == ErrorCode.ARTIFACT_CORRUPT
-    if state.error and corrupt and submission.status is Status.DEPLOYED:
-        mark_if_corrupt(services.registry, services.stores, submission, state.error)
-    with services.registry.write() as session:
-        submission = submissions.get(session, submission.id)
-        row = session.get(Service, submission.id)
-        seen = (drift.service.started_at, submission.attempt)
-        if row is None or (row.started_at, row.attempt) != seen:
-            return  # a stage has seen to it meanwhile
+def repairs(services: Services, name: str) -> Iterator[Repair]:
+    hosting = services.hosting
+    with hosting.registry.read() as session:
+        service = session.get_one(Service, name)
+        claimants = [submission for _, submission in service_claims.on(session, name)]
+    idle = [each for each in claimants if each.is_idle]
+    deployed = [each for each in claimants if each.status is Status.DEPLOYED]
+    if not deployed and len(idle) < len(claimants):
+        return  # a run sees to it
+    state = hosting.checked_state(service)
+    action = f"reconcile the {state.phase} service of {', '.join(each.id for each in claimants)}"
+    if state.url != service.url and state.phase in (Phase.READY, Phase.STARTING):
+        yield Repair(action, "its address has changed", partial(_note, hosting, service, state))
+    elif state.phase in (Phase.FAILED, Phase.MISSING):
+        make = _restart if deployed else _release_idle
+        why = str(state.error or "it is not running")
+        yield Repair(action, why, partial(make, services, service, state))
+    if state.url:
+        yield from _reward_repairs(services, name, state.url)
+
+
+def orphans(services: Services) -> Iterator[Repair]:
+    deployer = services.hosting.deployer
+    running = deployer.inventory()  # first: a service has its claim before it starts
+    for name in sorted(running.keys() - set(claimed(services))):
+        delete = partial(_delete_orphan, services.hosting, name, running[name])
+        yield Repair(f"delete the orphan service {name}", "no submission claims it", delete)
+
+
+def _delete_orphan(hosting: Hosting, name: str, generation: int) -> None:
+    with hosting.registry.write() as session:
+        if service_claims.on(session, name):
+            return
+        if service := session.get(Service, name):  # so that a claim from now on starts its own
+            service.generation = max(service.generation, generation + 1)
+    hosting.deployer.delete(name, generation)
+
+
+def _claim_for(hosting: Hosting, submission_id: str) -> None:
+    with hosting.registry.write() as session:
+        submission = submissions.get(session, submission_id)
+        if submission.status is not Status.DEPLOYED:
+            return
+        try:
+            hosting.add_claim(session, submission)
+        except ArtifactGone as error:
+            _fail(session, submission, str(error))
+            return
+        reservation = hosting.reservation_for(submission)
+        reservation.granted = True  # it had its room before
+        capacity.release(session, reservation.holder)
+        session.add(reservation)
+
+
+def _note(hosting: Hosting, service: Service, state: ServiceState) -> None:
+    with hosting.registry.write() as session:
+        row = session.get_one(Service, service.name)
+        if row.generation != service.generation:
+            return
         row.url = state.url
         if state.url:
             row.restarts = 0
-            return
-        if state.phase is Phase.STARTING:
-            row.started_at = now()
-            return
-        if state.error:
-            logs.append_once(session, submission.id, str(state.error), "WARNING")
-        if submission.status is Status.DEPLOYED:
-            _prepare_restart(services, session, submission, row, state)
-    if submission.status is Status.DEPLOYED:
-        if state.error:
-            services.discard(submission, state.error)
-        services.start(submission, row)
-    elif submission.is_idle:
+        else:
+            row.started_at = now()  # its pod is being replaced
+
+
+def _restart(services: Services, service: Service, state: ServiceState) -> None:
+    hosting = services.hosting
+    if state.error:
+        hosting.discard(service, state)
+    with hosting.registry.write() as session:
+        row = session.get_one(Service, service.name)
+        if row.started_at not in (None, service.started_at):
+            return  # a stage has seen to it meanwhile
+        claimants = [each for _, each in service_claims.on(session, row.name)]
+        deployed = [each for each in claimants if each.status is Status.DEPLOYED]
+        cause, definition = str(state.error or "It vanished."), None
+        if deployed and row.restarts < MAX_RESTARTS:
+            try:
+                definition = hosting.prepare_start(session, row)
+                row.restarts += 1
+            except AuditionError as error:
+                cause = f"{cause} {error}"
+        for submission in deployed:
+            if definition:
+                logs.append(session, submission.id, "starting the service again")
+            else:
+                _fail(session, submission, cause)
+    if definition:
+        hosting.start(row, definition)
+    else:
+        _release_idle(services, row, ServiceState(Phase.MISSING))
+
+
+def _release_idle(services: Services, service: Service, state: ServiceState) -> None:
+    if state.error:
+        services.hosting.discard(service, state)
+    with services.hosting.registry.read() as session:
+        claims = service_claims.on(session, service.name)
+    for _, submission in claims:
         services.release(submission)
 
 
-def _prepare_restart(
-    services: Services,
-    session: Session,
-    submission: Submission,
-    service: Service,
-    state: ServiceState,
-) -> None:
-    cause = str(state.error or "It vanished.")
-    if service.restarts < MAX_RESTARTS:
-        try:
-            # Another submission may have built a corrupt artifact again, under a new prefix.
-            services.define(session, submission)
-        except AuditionError as error:
-            cause = f"{cause} {error}"
-        else:
-            service.restarts, service.started_at = service.restarts + 1, now()
-            logs.append(session, submission.id, "starting the service again")
+def _reward_repairs(services: Services, name: str, url: str) -> Iterator[Repair]:
+    client, loaded = services.hosting.client(url), None
+    with suppress(AuditionError):  # if it has just died, the next look finds that
+        loaded = set(client.loaded_rewards())  # first: a reward model has its claim before it loads
+    if loaded is None:
+        return
+    with services.hosting.registry.read() as session:
+        claims = service_claims.on(session, name)
+    for uri in sorted(loaded - {claim.reward_uri for claim, _ in claims}):
+        unload = partial(client.unload_reward, uri)
+        yield Repair(f"unload a reward model from {name}", "no submission uses it", unload)
+    for claim, submission in claims:
+        if submission.status is Status.DEPLOYED and claim.reward_uri not in loaded:
+            load = partial(_load_reward, services, submission, url)
+            yield Repair(f"load the reward model of {submission.id}", "its service lacks it", load)
+
+
+def _load_reward(services: Services, submission: Submission, url: str) -> None:
+    """A reward model that cannot be loaded fails its own submissions, and no other."""
+    failure = None
+    try:
+        services.hosting.load_reward(submission, url)
+    except AuditionError as error:
+        if error.code in _NOT_THE_REWARDS:
             return
+        failure = error
+    with services.hosting.registry.write() as session:
+        latest = submissions.get(session, submission.id)
+        claim = session.get(ServiceClaim, submission.id)
+        if claim is None or latest.attempt != submission.attempt:
+            return
+        claim.failed_loads = claim.failed_loads + 1 if failure else 0
+        if failure and latest.status is Status.DEPLOYED:
+            logs.append_once(session, latest.id, str(failure), "WARNING")
+            if failure.fault is Fault.SUBMITTER or claim.failed_loads >= MAX_RESTARTS:
+                _fail(session, latest, str(failure))
+    if latest.status is Status.FAILED:
+        services.release(latest)
+
+
+def _fail(session: Session, submission: Submission, cause: str) -> None:
     reason = f"a service that cannot be restarted. {cause}"
     lost = PlatformError(reason, code=ErrorCode.SERVICE_LOST)
     submissions.move(session, submission, Status.FAILED, lost)
-
-
-def orphans(services: Services) -> dict[str, int]:
-    """The attempt of each service that no submission owns, by its name."""
-    running = services.deployer.inventory()  # first: the registry learns of one before it starts
-    with services.registry.read() as session:
-        return {name: running[name] for name in sorted(running) if not _is_owned(session, name)}
-
-
-def delete_orphan(services: Services, name: str, attempt: int) -> None:
-    with services.registry.read() as session:
-        owned = _is_owned(session, name)
-    if not owned:
-        services.deployer.delete(name, attempt)
-
-
-def _is_owned(session: Session, service_name: str) -> bool:
-    owner = session.scalar(select(Submission).filter_by(service_name=service_name))
-    return owner is not None and (
-        owner.status in ACTIVE
-        or owner.is_being_evaluated
-        or session.get(Service, owner.id) is not None
-    )

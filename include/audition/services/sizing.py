@@ -1,24 +1,35 @@
 """The capacity budget, and how much of it jobs and services take."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from audition.deploy.deployer import float_memory_gb
 from audition.registry.capacity import Budget
 from audition.schemas.record import ModelFacts
+from audition.serving.memory import model_memory_gb, reward_memory_gb
+from audition.settings import Settings
 
 MEMORY = "GB of memory"
 
 
 @dataclass(frozen=True)
 class Sizing:
-    """The budget, and how much of it things take."""
-
     budget: Budget
-    job: Callable[[str], float]  # by its stage
-    service: Callable[[ModelFacts, ModelFacts | None], float]  # by its model and reward model
+    job: Callable[[str], float]  # by its name
+    service: Callable[[ModelFacts], float]
+    reward: Callable[[ModelFacts], float]  # each different one that a service holds
+    setting: str  # that gives the budget
+    # What a service can load beyond the reward models that it started with. A pod has a limit.
+    spare_reward_gb: float = math.inf
 
 
-def memory_sizing(total_gb: float, job_gb: float) -> Sizing:
-    budget = Budget(max(total_gb, job_gb), job_gb, MEMORY)
-    return Sizing(budget, lambda _: job_gb, float_memory_gb)
+def memory_sizing(settings: Settings, total_gb: float) -> Sizing:
+    job_gb = settings.capacity.job_memory_gb
+    return Sizing(
+        Budget(max(total_gb, job_gb), job_gb, MEMORY),
+        job=lambda _: job_gb,
+        service=partial(model_memory_gb, serving=settings.serving),
+        reward=reward_memory_gb,
+        setting="capacity.memory_gb",
+    )

@@ -21,6 +21,11 @@ class Cluster(Group):
         pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$",
         description="For jobs and services. At most 18 characters.",
     )
+    spare_reward_gb: float = Field(
+        2.5,
+        ge=0,
+        description="Memory in each service for further reward models. For more, it is restarted.",
+    )
     kubernetes_conn_id: str = Field("audition_kubernetes", description="An Airflow connection.")
     s3_conn_id: str = Field("audition_s3", description="An Airflow connection of type `aws`.")
     model_bucket: str = Field("audition-models", description="Also holds the jobs' messages.")

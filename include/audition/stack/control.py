@@ -7,7 +7,7 @@ from audition.errors import PlatformError
 from audition.lifecycle.actions import OPERATOR, Lifecycle
 from audition.lifecycle.airflow_api import AirflowApi
 from audition.lifecycle.dispatch import Dispatcher
-from audition.registry import logs, open_registry, runs, submissions
+from audition.registry import logs, open_registry, runs, service_claims, submissions
 from audition.registry.records import record_of
 from audition.registry.tables import Service
 from audition.schemas.flow import Flow
@@ -83,5 +83,5 @@ class Control:
 
     def service_url(self, submission_id: str) -> str | None:
         with self.registry.read() as session:
-            service = session.get(Service, submission_id)
+            service = service_claims.service_of(session, submission_id)
             return service.url if service else None

@@ -31,6 +31,16 @@ def _clean_history(loop: Loop) -> None:
         time.sleep(_CLEANING_SECONDS)
 
 
+def _keep_services(loop: Loop) -> None:
+    """Apart from the rounds, since a service that hangs or is loading keeps this waiting."""
+    while True:
+        time.sleep(_INTERVAL_SECONDS)
+        # On a full disk a restart would fail, and count against its model.
+        if (loop.home / "stack.json").exists() and not is_full(loop.home):
+            with loop.logging_errors("looking at the services"):
+                reconcile_all(embedded_platform(last_valid.load_or_last_valid()).services)
+
+
 def note_broken_settings(registry: Database) -> None:
     """Tell those who wait for a run. Their tasks cannot, since the settings name the registry."""
     # Not the error itself, which may quote a secret.
@@ -55,14 +65,15 @@ def note_broken_settings(registry: Database) -> None:
 def main() -> None:
     loop = Loop("monitor")
     supervisor = Supervisor(loop.home, ["supervisor"])
-    threading.Thread(target=_clean_history, args=(loop,), daemon=True).start()
+    for work in (_clean_history, _keep_services):
+        threading.Thread(target=work, args=(loop,), daemon=True).start()
     for _ in loop.rounds(_INTERVAL_SECONDS):
         if not (loop.home / "stack.json").exists():
             continue  # the home has been moved or deleted, and must not be made anew
         with loop.logging_errors("looking at the supervisor"):
             supervisor.check()
         if is_full(loop.home):
-            continue  # a restart would fail, and count against its model
+            continue
         with loop.logging_errors("rotating the logs"):
             retention.rotate_logs(loop.home)
         with loop.logging_errors("reading the settings"):
@@ -71,8 +82,6 @@ def main() -> None:
             except InvalidSettings:
                 note_broken_settings(embedded_platform(last_valid.load_or_last_valid()).registry)
                 raise
-        with loop.logging_errors("looking at the services"):
-            reconcile_all(embedded_platform(last_valid.load_or_last_valid()).services)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Release the submission's service."""
+"""Release the submission's service, which is deleted unless another claims it."""
 
 from audition.stages.shared.context import StageContext
 from audition.stages.shared.recorded import always, recorded
@@ -6,7 +6,4 @@ from audition.stages.shared.recorded import always, recorded
 
 @recorded(applies=always)
 def delete_service(stage: StageContext) -> None:
-    submission = stage.submission()
-    found = stage.platform.services.release(submission, only_if=always)
-    name = submission.service_name
-    stage.log(f"deleted the service {name}" if found else f"found no service {name}, skipping")
+    stage.log(stage.platform.services.release(stage.submission(), only_if=always))

@@ -35,9 +35,7 @@ def score_replies(task: Task) -> int:
     def has_room() -> bool:
         budget, share = platform.sizing.budget, platform.sizing.job(_JOB)
         with platform.registry.write() as session:
-            return not capacity.request(
-                session, budget, _HOLDER, capacity.ARENA, share, for_service=False
-            ).position
+            return not capacity.request(session, budget, capacity.for_job(_HOLDER, capacity.ARENA, share)).position
 
     try:
         if not has_room():

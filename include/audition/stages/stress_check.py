@@ -5,7 +5,8 @@ from audition.schemas.chat import ChatRequest
 from audition.serving.client import PredictorClient
 from audition.stages.shared.context import StageContext
 from audition.stages.shared.recorded import recorded
-from audition.stages.shared.service import wait_for_service
+from audition.stages.shared.service import connect, wait_for_service
+from audition.responders import build_responder
 
 
 @recorded(waits=wait_for_service)
@@ -13,14 +14,15 @@ def stress_check(stage: StageContext) -> None:
     from audition.gates.stress import run_stress
 
     settings, services = stage.platform.settings, stage.platform.services
-    url = services.address(stage)
-
-    def ask(chat: ChatRequest) -> str:
-        stage.submission()  # a cancelled submission sends no more
-        return PredictorClient(url, settings.deadlines.request_seconds).reply(chat)
-
     params = stage.submission().spec.generation_params
-    report, problem = run_stress(ask, params, settings.stress, stage.log)
+    report, problem = run_stress(
+        build_responder(connect(stage), stage.run.submission_id, settings.deadlines),
+        params,
+        settings.stress,
+        stage.log,
+        extra_seconds=settings.deadlines.extra_seconds(params.max_output_tokens),
+        before_request=stage.submission,  # a cancelled submission sends no more
+    )
     with stage.editing() as (_, submission):
         submission.stress = report
     if report.mean is not None:
@@ -31,6 +33,6 @@ def stress_check(stage: StageContext) -> None:
         )
     if problem is None:
         return
-    if problem.fault is Fault.PLATFORM and (death := services.report_failure(stage, url)):
+    if problem.fault is Fault.PLATFORM and (death := services.report_failure(stage)):
         raise PlatformError(f"{problem} {death}")
     raise problem

@@ -1,4 +1,4 @@
-"""Write the definition of the submission's service."""
+"""Name the submission's service, which is the same for all that have its model artifact."""
 
 from audition.stages.shared.context import StageContext
 from audition.stages.shared.recorded import recorded
@@ -6,6 +6,4 @@ from audition.stages.shared.recorded import recorded
 
 @recorded()
 def template(stage: StageContext) -> None:
-    with stage.editing() as (session, submission):
-        stage.platform.services.define(session, submission)
-    stage.log(f"defined the service {submission.service_name}")
+    stage.log(f"its service is {stage.platform.services.name_for(stage)}")

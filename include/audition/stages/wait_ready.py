@@ -10,7 +10,7 @@ _ANSWER_SECONDS = 10
 
 @recorded(waits=wait_for_service, sensor=True)
 def wait_ready(stage: StageContext) -> None:
-    url = stage.platform.services.address(stage)
-    stage.log("the service answers")
+    url = stage.platform.services.connect(stage)
+    stage.log("the service answers, and has the reward model")
     if engine := PredictorClient(url, _ANSWER_SECONDS).engine():
         stage.log(f"it generates with {engine:.400}")

@@ -11,7 +11,7 @@ from audition.lifecycle import recovery
 from audition.lifecycle.platform import Platform
 from audition.registry import logs, runs, submissions
 from audition.registry.arena_tables import Entry
-from audition.registry.tables import Event, Service, Submission, now
+from audition.registry.tables import Event, ServiceClaim, Submission, now
 from audition.schemas.flow import Flow
 from audition.schemas.status import ENDED, Status
 from audition.sweep.lost import restart
@@ -73,7 +73,7 @@ def _stop_service(platform: Platform, report: Report, submission_id: str) -> Non
             logs.append(session, submission_id, entry)
 
     with platform.registry.read() as session:
-        running = session.get(Service, submission_id) is not None
+        running = session.get(ServiceClaim, submission_id) is not None
     if running:
         report.do(
             f"delete the service of {submission_id}, and keep its artifacts",

@@ -71,14 +71,9 @@ def _replace(platform: Platform, report: Report, run: DagRun) -> None:
 
 
 def restart_services(platform: Platform, report: Report) -> None:
-    services = platform.services
-    for submission, service in restarts.started(services):
-        if submission.status is not Status.DEPLOYED and not submission.is_idle:
-            continue  # its run sees to it
-        with report.item(f"looking at the service of {submission.id}"):
-            if drift := restarts.find_drift(services, submission, service):
-                report.do(
-                    f"reconcile the {drift.state.phase} service of {submission.id}",
-                    f"the registry has it as {'ready' if service.url else 'starting'}",
-                    partial(restarts.reconcile, services, drift),
-                )
+    for repair in restarts.missing_claims(platform.services):
+        report.do(repair.action, repair.why, repair.make)
+    for name in restarts.claimed(platform.services):
+        with report.item(f"looking at the service {name}"):
+            for repair in restarts.repairs(platform.services, name):
+                report.do(repair.action, repair.why, repair.make)

@@ -25,9 +25,8 @@ _MESSAGE = re.compile(jobs_prefix(r"([\w-]+)") + r"(\w+)/")
 
 
 def delete_services(platform: Platform, report: Report) -> None:
-    for name, attempt in restarts.orphans(platform.services).items():
-        delete = partial(restarts.delete_orphan, platform.services, name, attempt)
-        report.do(f"delete the orphan service {name}", "no submission owns it", delete)
+    for repair in restarts.orphans(platform.services):
+        report.do(repair.action, repair.why, repair.make)
 
 
 def delete_jobs(platform: Platform, report: Report) -> None:

@@ -10,7 +10,7 @@ from audition.deploy.pods import COMPONENT, owned_by, pod_error
 from audition.errors import AuditionError, PlatformError, describe, redact
 from audition.jobs.pod import JOB, STAGE, SUBMISSION, job_labels, job_pod
 from audition.jobs.runner import JobId, Launch
-from audition.schemas.names import service_name
+from audition.schemas.names import dns_label
 from audition.settings import Settings
 
 
@@ -33,7 +33,7 @@ class PodRunner:
         # An earlier try's pod writes where nobody reads any more, so it is not reattached.
         self._remove({SUBMISSION: launch.submission_id, STAGE: launch.stage})
         stage = launch.stage.replace("_", "-")
-        name = f"{service_name(launch.submission_id)}-{stage}-{launch.job.token[:6]}"
+        name = f"{dns_label(launch.submission_id)}-{stage}-{launch.job.token[:6]}"
         labels = self._running = self._ours | job_labels(launch)
         try:
             if launch.secrets:

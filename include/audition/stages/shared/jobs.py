@@ -59,6 +59,5 @@ def _request(stage: StageContext, session: Session, name: str) -> int:
     sizing, owner = stage.platform.sizing, stage.run.submission_id
     share = sizing.job(name)
     capacity.shrink(session, stage.holder, share)  # the stage's last job may have needed a GPU
-    return capacity.request(
-        session, sizing.budget, stage.holder, owner, share, for_service=False
-    ).position
+    wanted = capacity.for_job(stage.holder, owner, share)
+    return capacity.request(session, sizing.budget, wanted).position

@@ -13,7 +13,7 @@ from audition.personas.library import available_personas
 from audition.registry import measurements
 from audition.stages.shared.context import StageContext
 from audition.stages.shared.jobs import run_job, wait_for_job_room
-from audition.stages.shared.service import wait_for_service
+from audition.stages.shared.service import connect, wait_for_service
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +47,9 @@ def what_to_ask(stage: StageContext) -> dict[str, Any]:
     except InputError as error:  # the operator's input, and not the submitter's
         raise personas_unusable(error) from None
     return {
-        "url": stage.platform.services.address(stage),
-        "request_seconds": settings.deadlines.request_seconds,
+        "responder": connect(stage),
+        "caller": stage.run.submission_id,
+        "deadlines": settings.deadlines,
         "personas": personas,
         "gates": settings.gates,
     }
@@ -59,7 +60,7 @@ def run_gate_job(stage: StageContext, job: GateJob[Result], result: type[Result]
     try:
         return run_job(stage, job, result, deadline, environment=key_for_job(job.endpoint))
     except PlatformError:
-        stage.platform.services.report_failure(stage, job.url)
+        stage.platform.services.report_failure(stage)
         raise
 
 

@@ -1,5 +1,8 @@
 """A stage's waits for its submission's service."""
 
+from audition.errors import PlatformError
+from audition.responders import ResponderData
+from audition.responders.lookup import responder_data
 from audition.stages.shared.context import StageContext
 from audition.stages.shared.waits import ServiceRoom, ServiceStart, Waiting, wait_for
 
@@ -13,4 +16,15 @@ def wait_for_service(stage: StageContext) -> None:
     """Claim one if there is none, and wait until it answers, dies or runs out of time."""
     wait_for_service_room(stage)
     stage.platform.services.claim(stage)
-    wait_for(stage, ServiceStart())
+    if ServiceStart().reason(stage):
+        stage.platform.services.note_start(stage)
+        raise Waiting(stage, ServiceStart())
+
+
+def connect(stage: StageContext) -> ResponderData:
+    """How the submission is asked, once `wait_for_service` is over."""
+    stage.platform.services.connect(stage)
+    with stage.editing() as (session, submission):
+        if data := responder_data(session, submission):
+            return data
+    raise PlatformError("The service vanished.")
