@@ -6,9 +6,9 @@ import pytest
 
 from audition.checkpoints import quantizer
 from audition.errors import InputError
+from audition.lifecycle.actions import OPERATOR
 from audition.lifecycle.sources import check_folders
 from audition.schemas.parsing import parse_spec
-from audition.stack.control import Control
 from tests.support.driver import QUICK
 from tests.support.gateway import Gateway
 from tests.support.models import edit_json, edit_tensors, save_reward_model
@@ -55,7 +55,7 @@ def test_changed_files_are_never_served_under_the_old_votes(driver, llama, tmp_p
     check_folders(driver.platform.registry, first.submission_id)
     CHANGES[change](llama, reward)
     with pytest.raises(InputError, match=r"have changed .* Submit them anew"):
-        Control(driver.platform.settings, print).redeploy(first.submission_id, None)
+        driver.platform.lifecycle.redeploy(OPERATOR, first.submission_id)
     with Gateway(driver.platform.settings) as gateway:
         gateway.key("root", "admin")
         answer = gateway.call("root", "POST", f"/api/v1/submissions/{first.submission_id}/redeploy")

@@ -14,6 +14,7 @@ def test_it_learns_which_repos_are_public_once_the_hub_answers(driver, hub, zoo)
     runs = [driver.register(repo, "hf_secret") for repo in ("tiny/llama", secret)]
     assert all(driver.stage(run, "preflight") for run in runs)
     sweep = Sweeper(driver)
+    sweep.live.update(run.run_id for run in runs)
     facts(forget=True)
     hub.repos["tiny/llama"].outage = 507
     assert (sweep(), facts()) == ([], [None, None])
