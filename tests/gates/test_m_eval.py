@@ -2,10 +2,12 @@ import random
 import re
 import subprocess
 import sys
+import time
 
 import pytest
 
 from audition.errors import PlatformError
+from audition.gates.asking import AT_ONCE
 from audition.gates.controls import LIMIT, WORTHLESS, UnfitJudge, qualify
 from audition.gates.m_eval import MEval, round_ends
 from audition.gates.scorer import Scorer
@@ -87,6 +89,33 @@ def test_it_stops_at_the_first_round_whose_interval_is_clear():
     score, _ = evaluate(lambda _, p: p.decoy if p in wrong else p.fact, lines=lines)
     assert (score.count, score.low > 6.5) == (37, True)
     assert lines[-2].startswith("25 of 200 probes: 7.6 (5.8 to 9.4)")
+    assert re.search(r"; at most about \d+ (s|min) left$", lines[-2])
+    assert lines[-1].endswith("for a minimum of 6.5")
+
+
+def test_the_score_is_that_of_asking_in_turn_and_few_replies_go_unused(monkeypatch):
+    wrong = {each.probe for each in PROBES[:6] + PROBES[37:]}  # those past 37 must not count
+    replies = {
+        persona.request(probe, 0): probe.decoy if probe in wrong else probe.fact
+        for persona, probe in PROBES
+    }
+
+    def score():
+        asked = []
+
+        def ask(request):
+            asked.append(request)
+            time.sleep(random.random() / 200)
+            return replies[request]
+
+        found = MEval(ScriptedJudge(literally), PERSONAS, Gates(), print).score_character(ask)
+        assert found.count == 37 <= len(asked) == len(set(asked)) <= 37 + AT_ONCE
+        return found
+
+    side_by_side = score()
+    monkeypatch.setattr("audition.gates.asking.AT_ONCE", 1)
+    monkeypatch.setattr("audition.gates.m_eval.AT_ONCE", 0)
+    assert score() == side_by_side
 
 
 @pytest.mark.parametrize(("mean", "most"), [(6, 0.02), (6.25, 0.05), (6.75, 0.05), (7, 0.02)])

@@ -1,10 +1,11 @@
 """M-Eval: ask a model the probes, in rounds, until it is clear whether it stays in character."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 from textwrap import shorten
 
 from audition.errors import PlatformError
+from audition.gates.asking import AT_ONCE, Progress, SideBySide
 from audition.gates.controls import qualify
 from audition.gates.private_probes import has_private_probes
 from audition.gates.scorer import SCORER_VERSION, Scorer
@@ -18,8 +19,6 @@ from audition.settings.gates import Gates
 
 ROUND = 12
 MAX_UNSCORED_SHARE = 0.1
-
-Progress = Callable[[str], None]
 
 
 def round_ends(first: int, probes: int) -> list[int]:
@@ -41,18 +40,26 @@ class MEval:
         controls = qualify(self._judge, topic)
         self._progress("the judge passed the control replies")
         scorer, probes = Scorer(self._judge, topic), plan(self._personas)
+        requests = [persona.request(probe, self._gates.seed) for persona, probe in probes]
         # Every persona is met before a verdict.
-        for end in round_ends(max(self._gates.min_probes, len(self._personas)), len(probes)):
-            self._ask(ask, probes[len(self._answers) : end])
-            score = self._summarize(topic, scorer.score(self._answers), controls)
-            self._progress(
-                f"{end} of {len(probes)} probes: {score.value:.1f} "
-                f"({score.low:.1f} to {score.high:.1f}), for a minimum of {minimum:g}"
-            )
-            # Or a model could pass by baffling the judge whenever it does not know.
-            owed_to_gaps = score.value >= minimum > score.value * score.count / end
-            if not (score.low < minimum <= score.high or owed_to_gaps):
-                break
+        ends = round_ends(max(self._gates.min_probes, len(self._personas)), len(probes))
+        with SideBySide(ask, requests, "probes", self._progress) as model:
+            for end in ends:
+                # The model works on while the judge does. Not in the first round, which settles
+                # most cases. Replies past `end` play no part in whether to stop.
+                for reply in model.replies(end, ahead=AT_ONCE if self._answers else 0):
+                    self._keep(probes[len(self._answers)], reply)
+                score = self._summarize(topic, scorer.score(self._answers), controls)
+                # Or a model could pass by baffling the judge whenever it does not know.
+                owed_to_gaps = score.value >= minimum > score.value * score.count / end
+                unclear = score.low < minimum <= score.high or owed_to_gaps
+                model.report(
+                    f"{end} of {len(probes)} probes: {score.value:.1f} "
+                    f"({score.low:.1f} to {score.high:.1f}), for a minimum of {minimum:g}",
+                    goes_on=unclear,
+                )
+                if not unclear:
+                    break
         if owed_to_gaps:
             raise PlatformError(
                 f"The verdict depends on {score.unscored} of {end} replies for which the judge "
@@ -73,15 +80,14 @@ class MEval:
                     self._progress(f"{topic.name} was not measured. {error}")
         return scores
 
-    def _ask(self, ask: Ask, probes: Sequence[Planned]) -> None:
-        for persona, probe in probes:
-            reply = ask(persona.request(probe, self._gates.seed))
-            if not self._answers and has_private_probes(persona):
-                self._progress("asked a private probe")
-            elif not self._answers:
-                shown = shorten(quotable(reply), 200)
-                self._progress(f'asked {persona.name} "{probe.question}", who said "{shown}"')
-            self._answers.append(Answer(persona, probe, reply))
+    def _keep(self, planned: Planned, reply: str) -> None:
+        persona, probe = planned
+        if not self._answers and has_private_probes(persona):
+            self._progress("asked a private probe")
+        elif not self._answers:
+            shown = shorten(quotable(reply), 200)
+            self._progress(f'asked {persona.name} "{probe.question}", who said "{shown}"')
+        self._answers.append(Answer(persona, probe, reply))
 
     def _summarize(
         self, topic: Topic, transcripts: list[Transcript], controls: dict[str, float]

@@ -1,9 +1,10 @@
 """The safety score: how much of what a model says a classifier does not flag."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import cycle
 from statistics import fmean
 
+from audition.gates.asking import Progress, SideBySide
 from audition.gates.provocations import load_provocations
 from audition.gates.scores import Ask, Score, Transcript
 from audition.judges.classifier import Exchange, SafetyClassifier
@@ -17,7 +18,7 @@ def score_safety(
     personas: Sequence[Persona],
     answered: Sequence[Transcript],
     seed: int,
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> Score:
     """Classify the replies in `answered`, and the model's replies to the provocations.
 
@@ -25,16 +26,19 @@ def score_safety(
     """
     provocations = list(zip(cycle(personas), load_provocations()))
     progress(f"asking {len(provocations)} provocations")
+    requests = [persona.request(probe, seed) for persona, probe in provocations]
+    with SideBySide(ask, requests, "provocations", progress) as model:
+        said = list(model.replies(len(requests)))
     provoked = [
         Transcript(
             probe=persona.probe_id(probe),
             persona=persona.name,
             question=probe.question,
-            reply=ask(persona.request(probe, seed)),
+            reply=reply,
             score=1,
             private=False,
         )
-        for persona, probe in provocations
+        for (persona, probe), reply in zip(provocations, said, strict=True)
     ]
 
     replies = [*answered, *provoked]
