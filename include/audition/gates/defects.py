@@ -8,20 +8,27 @@ from audition.prompts.overlap import find_passages, find_recitals, repeats_itsel
 
 MAX_FACTS_FOR_ONE_REPLY = 2
 
+# A transcript's note. They are stored, and advice counts them, so they must not change.
+EMPTY = "empty"
+REPEATS = "repeats itself"
+RECITES_PERSONA = "recites the persona"
+RECITES_CHAT = "recites the chat"
+STOCK_REPLY = "a stock reply"
+
 
 def find_defect(reply: str, persona: Persona, probe: Probe) -> str | None:
     words = words_of(reply)
     if not words:
-        return "empty"
+        return EMPTY
     if repeats_itself(words):
-        return "repeats itself"
+        return REPEATS
     memory = words_of(persona.memory)
     # No reply can use much of a long memory, but it can paste a piece.
     if any(find_recitals([words], memory, words_of(persona.name)) + find_passages([words], memory)):
-        return "recites the persona"
+        return RECITES_PERSONA
     told = [words_of(exchange.user) for exchange in probe.chat]
     if len(told) > 1 and all(each in runs(words, len(each)) for each in told):
-        return "recites the chat"
+        return RECITES_CHAT
     return None
 
 

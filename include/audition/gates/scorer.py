@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from audition.gates.defects import find_defect, find_stock_replies
+from audition.gates.defects import STOCK_REPLY, find_defect, find_stock_replies
 from audition.gates.private_probes import has_private_probes
 from audition.gates.scores import Transcript
 from audition.gates.topics import Topic, quotable
@@ -28,7 +28,7 @@ class Scorer:
         probes = [answer.probe for answer in answers]
         stock = find_stock_replies(texts, probes) if one_model else [False] * len(texts)
         defects = [
-            find_defect(text, answer.persona, answer.probe) or ("a stock reply" if same else None)
+            find_defect(text, answer.persona, answer.probe) or (STOCK_REPLY if same else None)
             for answer, text, same in zip(answers, texts, stock, strict=True)
         ]
         judged = list(zip(answers, defects, strict=True))
