@@ -14,10 +14,11 @@ from starlette.exceptions import HTTPException
 from audition.errors import AuditionError
 from audition.gateway import console
 from audition.gateway.console import pages
-from audition.gateway.guards import BodyLimit, OpenToBrowsers
+from audition.gateway.guards import OpenToBrowsers
 from audition.gateway.refusals import refusal_for
 from audition.gateway.routes import arena, openai, original, submissions
 from audition.gateway.state import GatewayState
+from audition.inputs.request_limits import RequestLimits
 
 _THREADS = 256  # a chat holds one for as long as its model takes
 
@@ -46,7 +47,14 @@ def create_app(gateway: GatewayState) -> FastAPI:
             return pages.refusal_page(request, refusal)
         return refusal.response()
 
-    app.add_middleware(BodyLimit, limit=gateway.settings.gateway.max_body_bytes, refuse=refuse)
+    limits = gateway.settings.gateway
+    app.add_middleware(
+        RequestLimits,
+        max_bytes=limits.max_body_bytes,
+        max_values=limits.max_json_values,
+        takes_forms=True,
+        refuse=refuse,
+    )
     app.add_middleware(OpenToBrowsers)
     for kind in (AuditionError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, refuse)

@@ -27,3 +27,8 @@ class Gateway(Group):
     open_leaderboard: bool = Field(
         True, description="`/leaderboard` needs no key, since the original client sends none."
     )
+
+    @property
+    def max_json_values(self) -> int:
+        """In one body: room for the longest chat with a dozen parts in every message."""
+        return 40 * max(self.max_history, 500)

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
@@ -28,7 +28,7 @@ class Part(BaseModel, str_max_length=MAX_TEXT):
 
 class Message(BaseModel, str_max_length=MAX_TEXT):
     role: Literal["system", "developer", "user", "assistant"]
-    content: str | list[Part] | None = None
+    content: str | Annotated[list[Part], Field(fail_fast=True)] | None = None
     name: str | None = Field(None, max_length=200)
 
     @property
