@@ -6,7 +6,12 @@ from transformers import AutoModelForCausalLM
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.preflight import preflight
 from audition.errors import InputError, PlatformError
+from audition.schemas.parsing import parse_spec
 from audition.schemas.spec import Spec
+from audition.schemas.standing import ineligible_reason
+from audition.schemas.status import Status
+from audition.settings.arena import Arena
+from audition.settings.pipeline import Limits
 from tests.support.models import edit_json, edit_tensors, save_chat_model
 from tests.support.servers import Handler, Server
 
@@ -29,6 +34,7 @@ def test_it_reads_the_facts_without_fetching_weights(hub, zoo):
         "served_bits": 8,
         "onnx": True,
         "private": False,
+        "suggests_auto": False,
     }
     assert found.reward.architecture == "GPT2ForSequenceClassification"
     assert found.prompt.endswith("\nInes:")
@@ -132,3 +138,18 @@ def test_an_outage_is_the_platforms_fault(status):
 
     with Server(Failing) as hub, pytest.raises(PlatformError, match=str(status or "network")):
         check(hub, "tiny/llama")
+
+
+@pytest.mark.parametrize(("asked", "ranked"), [(64, 64), (80, 64), (32, 64), (80, 80), (64, 80)])
+def test_a_submitter_who_gives_up_a_rank_is_told(llama, asked, ranked):
+    fields = {"model_repo": str(llama), "max_output_tokens": asked}
+    spec, arena = parse_spec(fields, Limits(), folders=True), Arena(eligible_output_tokens=ranked)
+    warnings = preflight(spec, Hub(""), arena=arena).warnings
+    gives_it_up = bool(ineligible_reason(arena, Status.DEPLOYED, asked, 0, 0))
+    assert [f"with {ranked} are ranked" in each for each in warnings] == [True] * gives_it_up
+
+
+def test_the_longest_reply_must_fit_the_context_beside_the_input(llama):
+    spec = parse_spec({"model_repo": str(llama), "max_output_tokens": 1024}, Limits(), folders=True)
+    with pytest.raises(InputError, match=r"at most 1024 tokens, .* add up to 1536"):
+        preflight(spec, Hub(""))

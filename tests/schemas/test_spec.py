@@ -59,7 +59,7 @@ def test_every_problem_is_in_one_message():
         ("stopping_words", "[\\n]"),
         ("max_input_tokens", 255),
         ("max_input_tokens", 4097),
-        ("max_output_tokens", 65),
+        ("max_output_tokens", 1025),
         ("min_output_tokens", 65),
         ("scheme", "int3"),
         ("model_name", "two\nlines"),

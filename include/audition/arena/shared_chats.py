@@ -130,9 +130,9 @@ def _prompt_without(names: PersonalNames, spec: Spec, reply: Reply) -> str:
     if chat == reply.chat and not names.occur_in(reply.model_input):
         return reply.model_input
     usual = _CHARACTERS_PER_TOKEN * spec.generation_params.max_input_tokens
-    templates = sum(map(len, spec.formatter.templates))
+    templates = sum(map(len, spec.resolved_formatter.templates))
     return render(
-        chat, spec.formatter, _Characters(), max(usual, len(reply.model_input)) + templates
+        chat, spec.resolved_formatter, _Characters(), max(usual, len(reply.model_input)) + templates
     )
 
 

@@ -1,30 +1,28 @@
 """Refusing what cannot work, before any weights are fetched."""
 
-import re
-
 from audition.checkpoints.architectures import in_role
+from audition.checkpoints.chat_template import auto_formatter, markup_warning, read_chat_template
 from audition.checkpoints.checkpoint import Checkpoint, read_checkpoint
 from audition.checkpoints.contents import Contents, fitted_config, require_unquantized
 from audition.checkpoints.decoder_config import runs_in_onnx
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.schemes import layout_for
-from audition.checkpoints.source import Source, read_json, read_whole
+from audition.checkpoints.source import Source
 from audition.checkpoints.tokenizer_files import require_tokenizer
 from audition.checkpoints.trial import try_tokenizer
 from audition.errors import InputError
-from audition.schemas.formatter import PRESETS, Formatter
+from audition.schemas.formatter import AUTO
 from audition.schemas.record import ModelFacts, Preflight
 from audition.schemas.spec import Spec
+from audition.settings.arena import Arena
 from audition.settings.pipeline import Limits
 
-_MARKUP = re.compile(r"<\|\w+\|>|<\w+_of_turn>|\[/?INST\]|### \w+:")
-# These stand at the edges of a text, so they say nothing about how turns are marked.
-_EDGES = {"<|begin_of_text|>", "<|end_of_text|>", "<|endoftext|>"}
 
-
-def preflight(spec: Spec, hub: Hub, *, limits: Limits | None = None) -> Preflight:
+def preflight(
+    spec: Spec, hub: Hub, *, limits: Limits | None = None, arena: Arena | None = None
+) -> Preflight:
     limits = limits or Limits()
-    found = check_model(spec, limits, hub.open(spec.model_repo, spec.revision))
+    found = check_model(spec, limits, arena or Arena(), hub.open(spec.model_repo, spec.revision))
     if spec.reward_repo:
         found.reward = check_reward(limits, hub.open(spec.reward_repo))
     return found
@@ -36,7 +34,7 @@ def check_reward(limits: Limits, source: Source) -> ModelFacts:
     return _facts(reward, reward.parameters, 32)
 
 
-def check_model(spec: Spec, limits: Limits, source: Source) -> Preflight:
+def check_model(spec: Spec, limits: Limits, arena: Arena, source: Source) -> Preflight:
     """All of preflight but the reward model."""
     model = read_chat_model(source)
     params = spec.generation_params
@@ -51,7 +49,13 @@ def check_model(spec: Spec, limits: Limits, source: Source) -> Preflight:
 
     contents = Contents(model)
     kept, layout = contents.keep(model.tensors), contents.arrived_as
-    warnings = _compare_markup(spec.formatter, _chat_template(model.source))
+    template = read_chat_template(source)
+    auto = spec.formatter == AUTO
+    if auto:
+        spec = auto_formatter(spec, template)
+    formatter = spec.resolved_formatter
+    mismatch = None if auto else markup_warning(formatter, template)
+    warnings = [warning for warning in (mismatch, _rank_warning(spec, arena)) if warning]
     if layout:
         warnings.append(f"It is already quantized, as {layout.scheme}, and is served as it is.")
     elif contents.known:
@@ -61,21 +65,34 @@ def check_model(spec: Spec, limits: Limits, source: Source) -> Preflight:
     trial = None
     if "tokenizer.json" in model.source.files:
         config = fitted_config(model.config, kept)
-        trial = try_tokenizer(model.source, config, spec.formatter, params.max_input_tokens)
+        trial = try_tokenizer(model.source, config, formatter, params.max_input_tokens)
         if trial.past_the_table:
             warnings.append(
                 f"The model's embedding table has no row for {trial.past_the_table:,} of its "
                 "tokenizer's tokens, so they are left out of its input."
             )
     parameters = model.parameters if model.pickled else contents.check(kept)
+    bits = layout.bits if layout else 16
+    facts = _facts(model, parameters, bits, runs_in_onnx(model.config, layout))
+    facts.suggests_auto = bool(mismatch and template.formatter)
     return Preflight(
-        model=_facts(
-            model, parameters, layout.bits if layout else 16, runs_in_onnx(model.config, layout)
-        ),
+        model=facts,
         reward=None,
         warnings=warnings,
         prompt=trial.prompt if trial else None,
         prompt_tokens=trial.tokens if trial else None,
+        formatter=formatter if auto else None,
+        stopping_words=spec.generation_params.stopping_words if auto else None,
+    )
+
+
+def _rank_warning(spec: Spec, arena: Arena) -> str | None:
+    asked, ranked = spec.generation_params.max_output_tokens, arena.eligible_output_tokens
+    if asked == ranked:
+        return None
+    return (
+        f"With max_output_tokens of {asked} it can battle and get a rating, but it is not "
+        f"eligible for a rank on the leaderboard. Only models with {ranked} are ranked."
     )
 
 
@@ -118,34 +135,3 @@ def _facts(
         private=checkpoint.source.private,
         onnx=onnx,
     )
-
-
-def _chat_template(source: Source) -> str:
-    if "chat_template.jinja" in source.files:
-        return read_whole(source, "chat_template.jinja").decode(errors="replace")
-    return str(read_json(source, "tokenizer_config.json").get("chat_template") or "")
-
-
-def _markup(*texts: str) -> set[str]:
-    return {marker for text in texts for marker in _MARKUP.findall(text)} - _EDGES
-
-
-def _compare_markup(formatter: Formatter, chat_template: str) -> list[str]:
-    """A chat template is a stranger's program, so it is searched for markup and never run."""
-    theirs, ours = _markup(chat_template), _markup(*formatter.templates)
-    if not chat_template or (ours <= theirs and (ours or not theirs)):
-        return []
-    fitting = [
-        name
-        for name, preset in PRESETS.items()
-        if (markup := _markup(*preset.templates)) and markup <= theirs
-    ]
-
-    def listed(markers: set[str]) -> str:
-        return " ".join(sorted(markers)[:4]) or "no markup"
-
-    return [
-        f"The model's own chat template uses {listed(theirs)}, but the formatter uses "
-        f"{listed(ours)}. Replies may be worse for it."
-        + (f" The {fitting[0]} preset matches the model." if fitting else "")
-    ]

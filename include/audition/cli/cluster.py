@@ -14,6 +14,7 @@ from audition.cli.source import spec_from
 from audition.errors import InputError
 from audition.schemas import names
 from audition.schemas.repo import public_name
+from audition.schemas.resolving import resolved_spec
 from audition.settings import load_settings
 
 
@@ -67,7 +68,8 @@ def render(
     from audition.pipeline.services import draft_service
 
     spec = with_default_reward(spec, settings)
-    found = preflight(spec, callers_hub(settings), limits=settings.limits)
+    found = preflight(spec, callers_hub(settings), limits=settings.limits, arena=settings.arena)
+    spec = resolved_spec(spec, found)
     name = names.service_name(names.submission_id(public_name(spec.model_repo), 1))
     model, reward = settings.cluster.model_bucket, settings.cluster.reward_bucket
     buckets = f"s3://{model}/INSTALLATION/", f"s3://{reward}/INSTALLATION/"

@@ -1,5 +1,6 @@
 """Commands that run one stage by itself."""
 
+import json
 import signal
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from audition.cli.output import out, printable, say, show_fields, show_json, sho
 from audition.cli.source import Source, spec_from
 from audition.cli.variants import check_all
 from audition.errors import InputError
+from audition.schemas.formatter import AUTO
 from audition.schemas.record import Preflight
 from audition.schemas.spec import Spec
 from audition.settings import load_settings
@@ -55,6 +57,9 @@ def _show_preflight(spec: Spec, found: Preflight) -> None:
             ("Reward model", spec.reward_repo),
         ]
     )
+    if found.stopping_words is not None:
+        words = json.dumps(found.stopping_words, ensure_ascii=False)
+        out.print(printable(f"\nWith formatter auto, replies stop at {words}."), soft_wrap=True)
     if found.prompt:
         out.print(f"\nA short chat, in {found.prompt_tokens} tokens:", style="bold")
         out.print(printable(found.prompt), soft_wrap=True)
@@ -106,6 +111,7 @@ def serve(
     settings = load_settings()
     spec = spec_from(artifact, settings, assignments, reward_repo=reward_repo, formatter=formatter)
 
+    from audition.checkpoints.chat_template import auto_formatter, read_chat_template
     from audition.checkpoints.folders import is_artifact, quantize_into, tensorize_into
     from audition.checkpoints.hub import callers_hub
     from audition.serving import app
@@ -113,6 +119,8 @@ def serve(
 
     show_progress()
     hub = callers_hub(settings)
+    if spec.formatter == AUTO:
+        spec = auto_formatter(spec, read_chat_template(hub.open(spec.model_repo, spec.revision)))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the folder below is removed
     with tempfile.TemporaryDirectory(prefix="audition-") as temporary:
         model, reward = spec.model_repo, spec.reward_repo

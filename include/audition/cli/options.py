@@ -21,7 +21,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 RewardRepo = Annotated[
     str | None, typer.Option("--reward-repo", help="The classifier that picks among the samples.")
 ]
-Formatter = Annotated[str | None, typer.Option("--formatter", help=f"{', '.join(PRESETS)}.")]
+Formatter = Annotated[
+    str | None,
+    typer.Option("--formatter", help=f"{', '.join(PRESETS)}, or auto for the model's own."),
+]
 Scheme = Annotated[str | None, typer.Option("--scheme", help="w8a16 (default), fp8 or w4a16.")]
 Set = Annotated[
     list[str] | None,

@@ -11,7 +11,7 @@ from audition.gates.paired import difference
 from audition.gates.scores import Score
 from audition.registry import measurements
 from audition.registry.tables import Submission
-from audition.schemas.formatter import PRESETS, Formatter
+from audition.schemas.formatter import AUTO, Formatter, FormatterOrAuto, preset_name
 from audition.schemas.views import Comparison, Difference, Finding, Variant
 
 MAX_VARIANTS = 10
@@ -72,13 +72,15 @@ def _differing_settings(submissions: Sequence[Submission]) -> dict[str, list[Jso
     return {name: row for name, row in rows.items() if any(value != row[0] for value in row)}
 
 
-def _formatter_rows(name: str, formatters: Sequence[Formatter]) -> dict[str, list[JsonValue]]:
+def _formatter_rows(name: str, formatters: Sequence[FormatterOrAuto]) -> dict[str, list[JsonValue]]:
     """By their names when all are presets, and otherwise a template at a time."""
-    presets = {preset: known_as for known_as, preset in PRESETS.items()}
-    if all(each in presets for each in formatters):
-        return {name: [presets[each] for each in formatters]}
-    dumps = [each.model_dump(mode="json") for each in formatters]
-    return {f"{name}.{field}": [each[field] for each in dumps] for field in dumps[0]}
+    names: list[JsonValue] = [each if each == AUTO else preset_name(each) for each in formatters]
+    if all(names):
+        return {name: names}
+    return {
+        f"{name}.{field}": [each if each == AUTO else getattr(each, field) for each in formatters]
+        for field in Formatter.model_fields
+    }
 
 
 def _notes_on_m_eval(

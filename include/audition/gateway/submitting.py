@@ -23,6 +23,7 @@ from audition.registry.tables import Submission
 from audition.schemas.flow import Flow
 from audition.schemas.parsing import parse_spec
 from audition.schemas.record import LogLine, Preflight, Record
+from audition.schemas.resolving import is_same_submission
 from audition.schemas.role import Role
 from audition.schemas.spec import Spec
 from audition.schemas.status import ACTIVE, EvalStatus, Status
@@ -37,7 +38,8 @@ def check(caller: Caller, fields: Mapping[str, Any], hub_token: object = None) -
         raise Refusal(503, "Too many checks are running. Try again.", {"Retry-After": "5"})
     try:
         hub = Hub(gateway.settings.hub_endpoint, token)
-        return disclosure.preflight(preflight(spec, hub, limits=gateway.settings.limits))
+        limits, arena = gateway.settings.limits, gateway.settings.arena
+        return disclosure.preflight(preflight(spec, hub, limits=limits, arena=arena))
     finally:
         gateway.preflights.release()
 
@@ -61,7 +63,7 @@ def submit(
     with caller.gateway.registry.write() as session:
         if idempotency_key and (receipt := session.get(Receipt, (caller.name, idempotency_key))):
             earlier = submissions.get(session, receipt.submission_id)
-            if earlier.spec != spec:
+            if not is_same_submission(spec, earlier.spec):
                 raise Refusal(409, f"That idempotency key was for {earlier.id}, which differs.")
             return _record(caller, session, earlier)
         _require_quota(caller, session)

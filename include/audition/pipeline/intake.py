@@ -19,6 +19,7 @@ from audition.schemas.flow import Flow
 from audition.schemas.parsing import parse_spec
 from audition.schemas.record import ModelFacts, Preflight
 from audition.schemas.repo import is_folder
+from audition.schemas.resolving import resolved_spec
 from audition.schemas.spec import Spec
 from audition.schemas.status import EVALUABLE, EvalStatus, Status
 from audition.settings import Settings
@@ -162,7 +163,7 @@ def _check_sources(run: Run) -> Preflight:
         require_within(limits, spec.model_repo, model.bytes)
         found = Preflight(model=model, reward=None, warnings=[], prompt=None, prompt_tokens=None)
     else:
-        found = check_model(spec, limits, model)
+        found = check_model(spec, limits, settings.arena, model)
     if spec.reward_repo:
         try:
             reward = source_or_facts(run, ArtifactKind.REWARD, partial(hub.open, spec.reward_repo))
@@ -182,6 +183,7 @@ def _preflight(run: Run) -> None:
     found = _check_sources(run)
     with run.editing() as (_, submission):
         submission.model, submission.reward = found.model, found.reward
+        submission.spec = resolved_spec(submission.spec, found)
     _require_servable(run.platform, submission)
     spec = submission.spec
     for repo, facts in ((spec.model_repo, found.model), (spec.reward_repo, found.reward)):

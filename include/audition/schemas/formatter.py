@@ -1,14 +1,24 @@
 """The templates that turn a chat into a model's input."""
 
 import re
-from typing import Any, Self
+from collections.abc import Collection
+from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from audition.errors import suggest
 from audition.inputs.typed import require_storable, typed_json, with_line_breaks
 
 MAX_TEMPLATE_LENGTH = 4000
+AUTO: Final = "auto"  # stands for the formatter that preflight derives from the chat template
 
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_][^{}\s]*)\}")
 # As Jinja and character cards write one. Taken as it stands, the braces would reach the model.
@@ -25,6 +35,22 @@ _CONTENT = {
 def fill(template: str, **values: str) -> str:
     """Substitute in one pass. Unlike `str.format`, this evaluates nothing that a stranger wrote."""
     return _PLACEHOLDER.sub(lambda match: values[match[1]], template)
+
+
+def _is_json(text: str) -> bool:
+    """A form's text field sends the templates as JSON."""
+    return text.lstrip().startswith("{")
+
+
+def _chosen(text: str, choices: Collection[str]) -> str:
+    name = text.strip().lower()
+    if name not in choices:
+        raise ValueError(
+            f"there is no preset {text!r:.60}; choose from {', '.join(choices)}."
+            + (" Only the chat model's formatter can be auto." if name == AUTO else "")
+            + suggest(name, choices)
+        )
+    return name
 
 
 class Formatter(BaseModel):
@@ -44,15 +70,9 @@ class Formatter(BaseModel):
     def _expand_preset(cls, value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        if value.lstrip().startswith("{"):  # as a form's text field sends them
+        if _is_json(value):
             return typed_json(value)
-        name = value.strip().lower()
-        if name not in PRESETS:
-            raise ValueError(
-                f"there is no preset {value!r:.60}; choose from {', '.join(PRESETS)}."
-                + suggest(name, PRESETS)
-            )
-        return PRESETS[name].model_dump()
+        return PRESETS[_chosen(value, PRESETS)].model_dump()
 
     @field_validator(*_CONTENT, "response_template")
     @classmethod
@@ -102,3 +122,17 @@ PRESETS: dict[str, Formatter] = {
         "<|start_header_id|>ROLE<|end_header_id|>\n\n", "<|eot_id|>", begin="<|begin_of_text|>"
     ),
 }
+
+
+def preset_name(formatter: Formatter) -> str | None:
+    return next((name for name, preset in PRESETS.items() if preset == formatter), None)
+
+
+def _formatter_or_auto(value: Any, info: ValidationInfo) -> Formatter | str:
+    # Left to the union, every problem would be reported once for each of its members.
+    if isinstance(value, str) and not _is_json(value) and _chosen(value, [*PRESETS, AUTO]) == AUTO:
+        return AUTO
+    return Formatter.model_validate(value, context=info.context)
+
+
+FormatterOrAuto = Annotated[Formatter | Literal["auto"], BeforeValidator(_formatter_or_auto)]

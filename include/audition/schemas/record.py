@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, Field, computed_field
 
 from audition.errors import Fault
-from audition.schemas.formatter import Formatter
+from audition.schemas.formatter import Formatter, FormatterOrAuto
 from audition.schemas.repo import public_name
 from audition.schemas.spec import GenerationParams
 from audition.schemas.standing import Standing
@@ -25,6 +25,7 @@ class ModelFacts(BaseModel):
     served_bits: int = 8  # for each weight of its layers
     private: bool | None = None  # a folder, or a private or gated repo; 0.1.0 did not record it
     onnx: bool | None = None  # on CPUs, ONNX Runtime can serve it. Nor did 0.1.0 record this
+    suggests_auto: bool = False  # its chat template gives a formatter unlike the submitted one
 
 
 class Preflight(BaseModel):
@@ -33,6 +34,9 @@ class Preflight(BaseModel):
     warnings: list[str]
     prompt: str | None
     prompt_tokens: int | None
+    # What `formatter: auto` came to. Both are None for any other formatter.
+    formatter: Formatter | None = None
+    stopping_words: tuple[str, ...] | None = None
 
 
 class TensorError(BaseModel):
@@ -138,7 +142,7 @@ class Record(Standing):
     reward_repo: str | None
     model_name: str | None
     generation_params: GenerationParams
-    formatter: Formatter
+    formatter: FormatterOrAuto  # `auto` only until preflight has passed
     reward_formatter: Formatter
     model_architecture: str | None
     model_num_parameters: int | None

@@ -15,9 +15,10 @@ from pydantic import (
     model_validator,
 )
 
+from audition.errors import PlatformError
 from audition.inputs.repo_names import check_revision, parse_repo, plain_repo
 from audition.inputs.typed import require_storable, typed_words, with_line_breaks
-from audition.schemas.formatter import Formatter
+from audition.schemas.formatter import Formatter, FormatterOrAuto
 from audition.schemas.repo import is_folder
 
 Scheme = Literal["w8a16", "fp8", "w4a16"]
@@ -95,10 +96,17 @@ class Spec(BaseModel):
     revision: str | None = None
     reward_repo: str | None = Field(None, description="A folder, or a repo with any @revision.")
     model_name: str | None = Field(None, max_length=100)
-    formatter: Formatter = Formatter()
+    formatter: FormatterOrAuto = Formatter()
     reward_formatter: Formatter = Formatter()
     scheme: Scheme = "w8a16"
     generation_params: GenerationParams = GenerationParams()
+
+    @property
+    def resolved_formatter(self) -> Formatter:
+        """For code that runs after preflight, which replaces `auto`."""
+        if not isinstance(self.formatter, Formatter):
+            raise PlatformError("Preflight has not yet resolved `formatter: auto`.")
+        return self.formatter
 
     @model_validator(mode="before")
     @classmethod

@@ -40,7 +40,7 @@ class PredictorConfig(BaseModel):
             name=name,
             model=model,
             reward=reward,
-            formatter=spec.formatter,
+            formatter=spec.resolved_formatter,
             reward_formatter=spec.reward_formatter,
             generation_params=spec.generation_params,
             serving=serving,

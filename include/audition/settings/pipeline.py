@@ -12,7 +12,9 @@ _USUAL_REPLY_TOKENS = 64
 
 class Limits(Group):
     max_input_tokens: int = Field(4096, ge=512, description="The most a submission may ask for.")
-    max_output_tokens: int = Field(64, ge=64, description="The same.")
+    max_output_tokens: int = Field(
+        1024, ge=64, description="The same. A rank needs `arena.eligible_output_tokens`."
+    )
     best_of: int = Field(16, ge=4, description="The same.")
     max_model_gb: float = Field(
         500, gt=0, description="Of a model's weights, and of a reward model's, as published."

@@ -5,7 +5,7 @@ from typing import Any
 
 from airflow.sdk import Param
 
-from audition.schemas.formatter import PRESETS
+from audition.schemas.formatter import AUTO, PRESETS
 from audition.schemas.spec import GenerationParams
 
 _TEXT = ["string", "null"]
@@ -19,12 +19,12 @@ def _dry_run(description: str) -> Param:
     return Param(False, type="boolean", title="Dry run", description=description)
 
 
-def _formatter(title: str, reader: str) -> Param:
+def _formatter(title: str, reader: str, choices: list[str]) -> Param:
     return Param(
         "pygmalion",
         type=["string", "object", "null"],
         title=title,
-        description=f"How a chat is written out for {reader}: {', '.join(PRESETS)}, "
+        description=f"How a chat is written out for {reader}: {', '.join(choices)}, "
         "or a JSON object of templates.",
         section="Formatting",
     )
@@ -54,8 +54,10 @@ def submission_params() -> dict[str, Any]:
         "revision": _text("Revision", "A branch, tag or commit. Blank: the main branch."),
         "reward_repo": _text("Reward model", "A sequence classifier. Blank: the default one."),
         "model_name": _text("Name", "Shown in place of the submission's id."),
-        "formatter": _formatter("Formatter", "the model"),
-        "reward_formatter": _formatter("Reward formatter", "the reward model"),
+        "formatter": _formatter(
+            "Formatter", "the model", [*PRESETS, f"{AUTO} (its own chat template)"]
+        ),
+        "reward_formatter": _formatter("Reward formatter", "the reward model", [*PRESETS]),
         **_generation_params(),
         "scheme": _text("Scheme", "To quantize to: w8a16 (if blank), fp8 or w4a16.", "Advanced"),
         "hub_conn_id": _text(

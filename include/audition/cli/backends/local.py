@@ -44,7 +44,7 @@ class LocalSubmissions:
     def check(self, spec: Spec) -> Preflight:
         from audition.checkpoints.preflight import preflight
 
-        return preflight(spec, self._hub, limits=self._settings.limits)
+        return preflight(spec, self._hub, limits=self._settings.limits, arena=self._settings.arena)
 
     def quota_left(self) -> None:
         return None

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from audition.schemas.formatter import PRESETS, Formatter
+from audition.schemas.formatter import AUTO, Formatter, preset_name
 from audition.schemas.repo import is_folder
 from audition.schemas.spec import GenerationParams, Spec
 
@@ -31,7 +31,10 @@ def values_of(spec: Spec) -> dict[str, str]:
         values[f"generation_params.{name}"] = json.dumps(value, ensure_ascii=False)
     for which in FORMATTERS:
         formatter = getattr(spec, which)
-        values[which] = next((name for name, each in PRESETS.items() if each == formatter), CUSTOM)
+        if formatter == AUTO:  # not yet resolved, so it has no templates to show
+            values[which], formatter = AUTO, Formatter()
+        else:
+            values[which] = preset_name(formatter) or CUSTOM
         values |= {f"{which}.{name}": text for name, text in formatter_values(formatter).items()}
     return values
 

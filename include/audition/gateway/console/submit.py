@@ -19,7 +19,7 @@ from audition.personas.packaged import packaged_personas
 from audition.pipeline.intake import default_reward
 from audition.prompts import rendering
 from audition.registry import logs
-from audition.schemas.formatter import PRESETS, Formatter
+from audition.schemas.formatter import AUTO, PRESETS, Formatter
 from audition.schemas.spec import GenerationParams, Scheme
 from audition.system.addresses import is_confidential
 
@@ -97,6 +97,8 @@ def preview_preflight(request: Request, caller: Developer, posted: Posted) -> Re
 
 
 def _sample_prompt(values: Mapping[str, str]) -> dict[str, Any]:
+    if values["formatter"] == AUTO:  # it needs the repo, so preflight's preview shows it
+        return {"prompt": None, "flaws": []}
     try:
         formatter = Formatter.model_validate(form.fields_of(values)["formatter"] or {})
     except ValidationError as error:
