@@ -139,7 +139,8 @@ def test_following_the_advice_never_repeats_a_submission_and_comes_to_an_end(cod
     while advice := advice_for(
         tried[-1].model_dump(), code, failed(note, recall=1), tried[-1].formatter != "auto"
     ):
-        assert (spec := submitted_by(advice.command)) not in tried
+        spec = submitted_by(advice.command)
+        assert spec not in tried
         tried.append(spec)
     assert len(tried) >= 3
 

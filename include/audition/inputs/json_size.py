@@ -9,7 +9,7 @@ import json
 from audition.errors import InputError
 from audition.inputs.documents import MAX_DEPTH
 
-MAX_KEYS = 1000  # in one object: a model that forbids unknown keys makes an error of each
+MAX_KEYS = 500  # in one object: a model that forbids unknown keys makes an error of each
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b"[]{}:,"))
 

@@ -17,6 +17,7 @@ Refuse = Callable[[Request, HTTPException], Awaitable[Response]]
 
 MAX_HEAD_BYTES = 64_000  # the address and the headers
 MAX_FIELDS = 1000  # of a form or a query string
+MAX_ESCAPES = 16_000  # in one field: the longest template, in characters of four bytes
 
 _SEPARATORS = (b"&", b";")
 _ASCII = bytes(range(128))
@@ -90,3 +91,5 @@ def _check_fields(encoded: bytes, name: str) -> None:
     stray = sum(1 for _ in islice(_STRAY_PERCENT.finditer(encoded), MAX_FIELDS + 1))
     if stray + len(encoded.translate(None, _ASCII)) > MAX_FIELDS:
         raise InputError(f"{name} is not URL-encoded")
+    if any(field.count(b"%") > MAX_ESCAPES for field in encoded.split(b"&")):
+        raise TooLarge(f"{name} has a field with over {MAX_ESCAPES:,} escaped bytes")

@@ -53,7 +53,10 @@ class GenerationParams(BaseModel):
         1.0, gt=0, description="Above 1, discourages tokens of the input and the reply."
     )
     stopping_words: tuple[StoppingWord, ...] = Field(
-        ("\n",), max_length=32, description="A reply ends before the first of these."
+        ("\n",),
+        max_length=32,
+        fail_fast=True,
+        description="A reply ends before the first of these.",
     )
     max_input_tokens: int = Field(512, ge=256, description="The chat is truncated to this.")
     best_of: int = Field(4, ge=1, description="Replies sampled; the reward model picks one.")

@@ -11,6 +11,7 @@ import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import from_json
 from starlette.exceptions import HTTPException
 
 from audition.errors import (
@@ -22,6 +23,7 @@ from audition.errors import (
     describe,
     list_problems,
 )
+from audition.inputs.request_limits import RequestLimits
 from audition.schemas.chat import ChatRequest
 from audition.serving.config import PredictorConfig
 from audition.serving.engine import OnText
@@ -45,32 +47,34 @@ log = logging.getLogger(__name__)
 MAX_BODY_BYTES = 1_000_000
 _MAX_REPLY_BODY_BYTES = 4_000_000  # escapes can triple the largest chat that a gateway takes
 MAX_INSTANCES = 16
+_MAX_JSON_VALUES = 40_000  # over 13,000 messages
 _MODEL = "/v1/models/{model}"
 
 Body = TypeVar("Body", bound=BaseModel)
 
 
 class PredictRequest(BaseModel):
-    instances: list[ChatRequest] = Field(min_length=1, max_length=MAX_INSTANCES)
+    instances: list[ChatRequest] = Field(min_length=1, max_length=MAX_INSTANCES, fail_fast=True)
 
 
 async def _read(request: Request, kind: type[Body], most_bytes: int = MAX_BODY_BYTES) -> Body:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > most_bytes:
-            raise HTTPException(413, f"The request is over {most_bytes} bytes.")
+    body = await request.body()
+    if len(body) > most_bytes:
+        raise HTTPException(413, f"The request is over {most_bytes:,} bytes. Shorten it.")
     try:
-        return kind.model_validate_json(body)
+        # Given JSON itself, pydantic would copy the whole document into each error.
+        return kind.model_validate(from_json(body))
     except ValidationError as error:
         problems = list_problems(error, ChatRequest.model_fields)
         raise InputError(f"The request is not valid:\n{problems}") from None
+    except ValueError as error:
+        raise InputError(f"The request is not valid JSON: {error}.") from None
 
 
 async def _as_kserve_error(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         # A wrong name or password is the stack's mistake, and no fault of the chat.
-        kind = InputError if error.status_code == 413 else PlatformError
+        kind = InputError if error.status_code in (400, 413) else PlatformError
         failure = Failure.of(kind(error.detail))
         return JSONResponse(failure.model_dump(), error.status_code, error.headers)
     failure = Failure.of(error)
@@ -163,6 +167,13 @@ def create_app(
     app = FastAPI(title="Audition predictor", openapi_url=None, dependencies=guards)
     for kind in (HTTPException, AuditionError):
         app.add_exception_handler(kind, _as_kserve_error)
+    app.add_middleware(
+        RequestLimits,
+        max_bytes=_MAX_REPLY_BODY_BYTES if managed else MAX_BODY_BYTES,
+        max_values=_MAX_JSON_VALUES,
+        takes_forms=False,
+        refuse=_as_kserve_error,
+    )
 
     @app.get("/v1/models")
     async def models() -> dict[str, list[str]]:
