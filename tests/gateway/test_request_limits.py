@@ -85,7 +85,7 @@ def test_the_largest_valid_requests_pass(gateway, send, admit, predictor):
     id_ = admit("model", "ada")
     text = '[{"a": "\\"}, &%;' * 20_000  # inside a string, none of it counts
     parts = [{"type": "text", "text": "Hi"}] * 12
-    ignored = {"logit_bias": costly.keys(500)}
+    ignored = {"logit_bias": costly.keys(1024)}
     for messages in ([text], [parts] * 400, [parts[:1] * 6000]):
         said = [{"role": "user", "name": "Tom", "content": content} for content in messages]
         body = costly.encoded({"model": id_, "messages": said, **ignored})

@@ -43,9 +43,9 @@ OVER_A_LIMIT = {
     "numbers": (JSON, encoded({"chat_history": [0] * 240_000}), 413),
     "strings": (JSON, encoded({"stopping_words": [""] * 160_000}), 413),
     "keys": (JSON, encoded(keys(50_000)), 413),
-    "keys in one object": (JSON, encoded({"instances": [keys(501)]}), 413),
+    "keys in large objects": (JSON, encoded({"instances": [keys(600)] * 2}), 413),
     "nesting": (JSON, b"[" * 33 + b"]" * 33, 400),
-    "open brackets": (JSON, b"[" * 490_000, 413),
+    "open brackets": (JSON, b"[" * 490_000, 400),
     "after a backslash": (JSON, encoded(["\\", *[0] * 200_000, "\\"]), 413),
     "after a BOM": (JSON, b"\xef\xbb\xbf \n" + encoded([0] * 200_000), 413),
     # In UTF-16, one of this character's bytes is a quote's.
@@ -65,19 +65,21 @@ FORMS_OVER_A_LIMIT = {
 def within_the_limits(max_values):
     """The costliest bodies that reach a route."""
     turns = max_values // 3 - 10
-    chat = {"chat_history": [keys(500)], **keys(499)}
+    chat = {"chat_history": [keys(570)], **keys(569)}
     chats = {
         "bad turns": {"chat_history": [{}] * (max_values // 2 - 10)},
         "a bad last turn": {"chat_history": [TURN] * turns + [0]},
         "unknown keys": chat,
     }
-    nested = dict.fromkeys(("formatter", "reward_formatter", "generation_params"), keys(500))
+    nested = dict.fromkeys(("formatter", "reward_formatter", "generation_params"), keys(290))
     bodies = {
         **chats,
         **{f"{name} in an instance": {"instances": [each]} for name, each in chats.items()},
-        "unknown keys in every instance": {"instances": [chat] * 16},
-        "unknown keys in a spec": nested | keys(497),
-        "unknown keys in a variant": {"variant": nested, "chat": chat},
+        "unknown keys in every instance": {
+            "instances": [{"chat_history": [keys(20)], **keys(19)}] * 16
+        },
+        "unknown keys in a spec": nested | keys(290),
+        "unknown keys in a variant": {"variant": nested, "chat": keys(290)},
         "bad parts": message([{}] * (max_values // 2 - 10)),
         "a bad last part": message([PART] * turns + [0]),
         "bad words": {"stopping_words": [0] * (max_values - 10)},

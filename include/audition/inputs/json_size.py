@@ -9,7 +9,9 @@ import json
 from audition.errors import InputError
 from audition.inputs.documents import MAX_DEPTH
 
-MAX_KEYS = 500  # in one object: a model that forbids unknown keys makes an error of each
+# A model that forbids unknown keys makes an error of each, so large objects share an allowance.
+USUAL_KEYS = 20
+MAX_FURTHER_KEYS = 1100
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b"[]{}:,"))
 
@@ -18,37 +20,37 @@ class TooLarge(InputError):
     """A request, or a part of one, is over a limit."""
 
 
-def require_few_values(document: bytes, max_values: int, name: str) -> bytes:
-    """Gives the brackets, colons and commas that stand outside its strings."""
+def require_small_json(document: bytes, max_values: int, name: str) -> None:
+    """Few values, little nesting, and few keys in large objects. Errors call it `name`."""
     if not (encoding := json.detect_encoding(document)).startswith("utf-8"):
         document = document.decode(encoding, "replace").encode()  # `json` reads UTF-16 and 32 too
     if not document.removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"[", b"{")):
-        return b""  # one value at most
-    too_many = TooLarge(f"{name} has over {max_values:,} JSON values")
-    unescaped = document.replace(b"\\\\", b"").replace(b'\\"', b"")
-    if unescaped.count(b'"') > 4 * max_values:  # a key and a string for each
-        raise too_many
-    outside_strings = bytearray()
-    for piece in unescaped.split(b'"')[::2]:  # `join` would take 80 bytes for each piece
-        outside_strings += piece
-    structure = bytes(outside_strings).translate(None, _NOT_STRUCTURE)
-    if sum(map(structure.count, b",[{")) > max_values:
-        raise too_many
-    return structure
+        return  # one value at most
+    most = 4 * max_values  # quotes: a key and a string for each value
+    pieces = document.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', most + 1)
+    structure = bytearray()
+    for outside_strings in pieces[::2]:  # `join` would take 80 bytes for each piece
+        structure += outside_strings.translate(None, _NOT_STRUCTURE)
+    too_many = len(pieces) > most + 1 or sum(map(structure.count, b",[{")) > max_values
+    # Deep nesting is the likelier cause, if it shows at the start.
+    _check_structure(structure[: 4 * MAX_DEPTH] if too_many else structure, name)
+    if too_many:
+        raise TooLarge(f"{name} has over {max_values:,} JSON values")
 
 
-def require_small_json(document: bytes, max_values: int, name: str) -> None:
-    """Few values, little nesting, and no object with very many keys."""
+def _check_structure(structure: bytearray, name: str) -> None:
     keys: list[int] = []  # so far, in each list or object that is open
-    for mark in require_few_values(document, max_values, name).replace(b",", b"").decode():
+    further_keys = 0
+    for mark in structure.replace(b",", b"").decode():
         if mark in "[{":
             keys.append(0)
             if len(keys) > MAX_DEPTH:
                 raise InputError(f"{name} is nested more than {MAX_DEPTH} deep")
         elif mark == ":":
             keys[-1] += 1
-            if keys[-1] > MAX_KEYS:
-                raise TooLarge(f"{name} has an object with over {MAX_KEYS:,} keys")
+            further_keys += keys[-1] > USUAL_KEYS
+            if further_keys > MAX_FURTHER_KEYS:
+                raise TooLarge(f"{name} has over {MAX_FURTHER_KEYS:,} keys in large JSON objects")
         else:
             keys.pop()
             if not keys:

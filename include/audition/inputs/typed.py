@@ -6,7 +6,7 @@ from pydantic import ValidationInfo
 
 from audition.errors import UNSTORABLE, InputError
 from audition.inputs.documents import parse_document
-from audition.inputs.json_size import require_few_values
+from audition.inputs.json_size import require_small_json
 
 MAX_TYPED_LENGTH = 100_000
 MAX_TYPED_VALUES = 200
@@ -17,7 +17,7 @@ _LIST_ADVICE = r"""should be a JSON list. In a shell: 'stopping_words=["\n", "##
 def typed_json(text: str) -> object:
     _require_short(text)
     try:
-        require_few_values(text.encode(errors="replace"), MAX_TYPED_VALUES, "it")
+        require_small_json(text.encode(errors="replace"), MAX_TYPED_VALUES, "it")
         return parse_document(text, "it", "JSON")
     except InputError as error:
         raise ValueError(str(error)) from None

@@ -68,7 +68,7 @@ async def _read(request: Request, kind: type[Body], most_bytes: int = MAX_BODY_B
         problems = list_problems(error, ChatRequest.model_fields)
         raise InputError(f"The request is not valid:\n{problems}") from None
     except ValueError as error:
-        raise InputError(f"The request is not valid JSON: {error}.") from None
+        raise InputError(f"The request is not valid:\n  Invalid JSON: {error}") from None
 
 
 async def _as_kserve_error(_: Request, error: Exception) -> JSONResponse:
