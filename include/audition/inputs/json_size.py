@@ -26,16 +26,22 @@ def require_small_json(document: bytes, max_values: int, name: str) -> None:
         document = document.decode(encoding, "replace").encode()  # `json` reads UTF-16 and 32 too
     if not document.removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"[", b"{")):
         return  # one value at most
-    most = 4 * max_values  # quotes: a key and a string for each value
-    pieces = document.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', most + 1)
-    structure = bytearray()
-    for outside_strings in pieces[::2]:  # `join` would take 80 bytes for each piece
-        structure += outside_strings.translate(None, _NOT_STRUCTURE)
-    too_many = len(pieces) > most + 1 or sum(map(structure.count, b",[{")) > max_values
-    # Deep nesting is the likelier cause, if it shows at the start.
-    _check_structure(structure[: 4 * MAX_DEPTH] if too_many else structure, name)
-    if too_many:
-        raise TooLarge(f"{name} has over {max_values:,} JSON values")
+    unescaped = document.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if unescaped.count(b'"') <= 4 * max_values:  # a key and a string for each
+        structure = _structure(unescaped)
+        if sum(map(structure.count, b",[{")) <= max_values:
+            _check_structure(structure, name)
+            return
+    _check_structure(_structure(unescaped[:1000]), name)  # deep nesting is the clearer cause
+    raise TooLarge(f"{name} has over {max_values:,} JSON values")
+
+
+def _structure(unescaped: bytes) -> bytearray:
+    """The brackets, colons and commas that stand outside strings."""
+    outside_strings = bytearray()
+    for piece in unescaped.split(b'"')[::2]:  # `join` would take 80 bytes for each piece
+        outside_strings += piece
+    return outside_strings.translate(None, _NOT_STRUCTURE)
 
 
 def _check_structure(structure: bytearray, name: str) -> None:

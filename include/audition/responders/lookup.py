@@ -16,7 +16,7 @@ def responder_data(session: Session, submission: Submission) -> ResponderData | 
         return None
     spec = submission.spec
     variant = Variant(
-        formatter=spec.formatter,
+        formatter=spec.resolved_formatter,
         reward_formatter=spec.reward_formatter,
         generation_params=spec.generation_params,
         reward=service.manifest.get("predictor", {}).get("reward"),
