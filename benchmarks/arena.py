@@ -20,7 +20,7 @@ from audition.arena.review import gather
 from audition.registry import entries, submissions
 from audition.registry.arena_tables import Voter
 from audition.registry.database import Database
-from audition.registry.tables import Service
+from audition.registry.tables import Service, ServiceClaim
 from audition.schemas.chat import ChatRequest, Prediction
 from audition.schemas.spec import Spec
 from audition.schemas.standing import Winner
@@ -66,14 +66,13 @@ _RECOUNT = (
 def admit(registry: Database, count: int) -> None:
     with registry.write() as session:
         session.add_all(Voter(name=f"voter-{number}") for number in range(VOTERS))
+        session.add(Service(name="bench", url="unused"))
         for _ in range(count):
             submission = submissions.register(session, Spec(model_repo="bench/model"), "owner")
             submissions.move(session, submission, Status.DEPLOYED, "a benchmark")
             submission.admitted = True
             entries.enter(session, submission)
-            session.add(
-                Service(submission_id=submission.id, attempt=1, definition={}, url="unused")
-            )
+            session.add(ServiceClaim(submission_id=submission.id, attempt=1, service="bench"))
 
 
 def grow(registry: Database, start: int, end: int, models: int = MODELS) -> None:

@@ -14,7 +14,7 @@ import requests
 
 from audition.arena.leaderboard import refit
 from audition.registry import keys, open_registry
-from audition.registry.tables import Service
+from audition.registry.tables import Service, ServiceClaim
 from audition.schemas.chat import ChatRequest, Turn
 from audition.schemas.role import Role
 from audition.settings import load_settings
@@ -56,9 +56,9 @@ def measure(home: Path) -> None:
     with served(home / "model", "--set", "max_output_tokens=1") as direct, gateway() as url:
         with registry.write() as session:
             bearer = {"Authorization": f"Bearer {keys.create(session, 'bench', Role.ADMIN)}"}
-            service = session.query(Service).first()
-            assert service is not None
-            service.url = direct.url
+            claim = session.query(ServiceClaim).first()
+            assert claim is not None
+            session.get_one(Service, claim.service).url = direct.url
 
         def ms(method: str, path: str, body: object = None) -> float:
             def call() -> None:
@@ -66,7 +66,7 @@ def measure(home: Path) -> None:
 
             return 1000 * seconds(call)
 
-        chat = f"/api/v1/submissions/{service.submission_id}/chat"
+        chat = f"/api/v1/submissions/{claim.submission_id}/chat"
         alone, through = alternate(
             lambda _: 1000 * seconds(lambda: direct.predict(CHAT)),
             lambda _: ms("POST", chat, CHAT.model_dump()),

@@ -1,7 +1,8 @@
-"""`make demo`: take one real model to its verdict, with the commands that a user would type."""
+"""`make demo`: admit two variants of a real model, with the commands that a user would type."""
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from audition.gateway.console.signing_in import admin_link
 from audition.personas.library import available_personas
 from audition.registry import open_registry
 from audition.schemas.record import Record
+from audition.schemas.status import Status
 from audition.settings import load_settings
 
 AUDITION = os.path.relpath(Path(sys.executable).with_name("audition"))
@@ -27,6 +29,19 @@ def audition(*arguments: str, stdin: str | None = None) -> None:
     done = subprocess.run([AUDITION, *arguments], input=stdin, text=True)
     if done.returncode:
         sys.exit(done.returncode)
+
+
+def submit(*options: str) -> tuple[Record, int]:
+    """Its record, and the command's exit status."""
+    arguments = ["submit", "examples/demo.yaml", *options]
+    heading(shlex.join(["audition", *arguments]))
+    done = subprocess.run([AUDITION, *arguments, "--json"], stdout=subprocess.PIPE, text=True)
+    if not done.stdout:
+        sys.exit(done.returncode)
+    record = Record.model_validate_json(done.stdout)
+    heading("The verdict")
+    show_record(record, as_json=False)
+    return record, done.returncode
 
 
 def console_link() -> str:
@@ -56,28 +71,24 @@ def main() -> int:
     heading("audition up")
     audition("up")
 
-    heading("audition submit examples/demo.yaml")
-    submit = [AUDITION, "submit", "examples/demo.yaml", "--json"]
-    done = subprocess.run(submit, stdout=subprocess.PIPE, text=True)
-    if not done.stdout:
-        return done.returncode
-    record = Record.model_validate(json.loads(done.stdout))
-    heading("The verdict")
-    show_record(record, as_json=False)
+    record, status = submit()
+    if status == Exit.GOOD:
+        # It shares the first one's weights and service, so only the gates take time.
+        _, status = submit("--name", "SmolLM2 360M, one sample", "--set", "best_of=1")
 
-    if done.returncode in (Exit.GOOD, Exit.REJECTED):
+    if record.status is not Status.FAILED:
         heading(f"A few replies, in the role of {available_personas(load_settings())[0].name}")
         audition("chat", record.submission_id, stdin="\n".join(MESSAGES))
 
     heading("Airflow and the console are still running")
     audition("up")
     heading(
-        "To enter the console, open this link and click Sign in. It works once, within the hour"
+        "To vote on a battle between the two, open this link and click Sign in. It works once, within the hour"
     )
     out.print(console_link(), soft_wrap=True)
     out.print(f"\nTo chat:  {AUDITION} chat {record.submission_id}", soft_wrap=True)
     out.print(f"To stop:  {AUDITION} down", soft_wrap=True)
-    return done.returncode
+    return status
 
 
 if __name__ == "__main__":

@@ -85,18 +85,27 @@ def test_a_full_pool_loses_its_least_promising():
 
 def test_those_that_have_had_their_chance_make_room_if_that_is_enough():
     others = (
-        Evidence("new", battles=9, rating_high=1000, room=1),
-        Evidence("low", battles=900, rating_high=1100, room=1),
-        Evidence("middling", battles=900, rating_high=1150, room=1),
+        Evidence("new", battles=9, rating_high=1000, room={"new": 1}),
+        Evidence("low", battles=900, rating_high=1100, room={"low": 1}),
+        Evidence("middling", battles=900, rating_high=1150, room={"middling": 1}),
     )
     assert retired(*others, room=3) == {}
     assert retired(*others, room=2) == {"low": "capacity"}
     assert set(retired(*others, room=1)) == {"low", "middling"}
     assert retired(*others, room=0.5) == retired(*others, room=1, min_pool=4) == {}
-    assert retired(*others, Evidence("old", days=99, room=1), room=3) == {"old": "age"}
+    assert retired(*others, Evidence("old", days=99, room={"old": 1}), room=3) == {"old": "age"}
 
 
 def test_a_lucky_newcomer_takes_no_veterans_place():
     veteran = Evidence("veteran", battles=5000, rating=1100)
     assert retired(veteran, Evidence("new", battles=5, rating=1500)) == {}
     assert retired(veteran, Evidence("new", battles=1000, rating=1500)) == {"veteran": "quota"}
+
+
+def test_only_those_whose_going_frees_a_service_make_room():
+    def model(name, rating, service):
+        return Evidence(name, battles=900, rating_high=rating, room={service: 1})
+
+    lowest, alone = model("lowest", 1000, "a"), model("alone", 1100, "b")
+    assert retired(lowest, alone, model("best", 1150, "a"), room=1) == {"alone": "capacity"}
+    assert set(retired(lowest, alone, model("low", 1050, "a"), room=1)) == {"lowest", "low"}

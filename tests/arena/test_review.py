@@ -145,7 +145,7 @@ def test_pairing_and_the_room_that_can_be_made_follow_the_stand_in(registry):
             pair = choose_pair(session, arena.rules, "ann")
             assert sound in [opponent.submission_id for opponent in pair]
         session.add_all(
-            Reservation(holder=id_, submission_id=id_, for_service=True, amount=size, granted=True)
+            Reservation(holder=id_, submission_id=id_, service=id_, amount=size, granted=True)
             for id_, size in ((x, 3), (y, 2), (sound, 1))
         )
         assert pool_capacity.reach(session, SimpleNamespace(for_services=10), 2) == 10 - 1 - 3

@@ -13,7 +13,7 @@ from audition.artifacts.needed import needed
 from audition.jobs.launch import jobs_prefix
 from audition.jobs.runner import JOB_MODULE
 from audition.registry.capacity import ARENA
-from audition.registry.tables import Artifact, ArtifactKind, Reservation, Service, Submission
+from audition.registry.tables import Artifact, ArtifactKind, Reservation, ServiceClaim, Submission
 from audition.schemas.status import Status
 from tests.chaos.cases import JOBS
 from tests.chaos.stack import TOKEN
@@ -56,12 +56,14 @@ def orphans(stack, busy=set):
     scratch = list(stack.home.glob("scratch/*/*"))
     with stack.platform.registry.read() as session:
         rows = session.scalars(select(Submission)).all()
-        served = set(session.scalars(select(Service.submission_id)))
+        served = dict(
+            session.execute(select(ServiceClaim.submission_id, ServiceClaim.service)).all()
+        )
         artifacts = session.scalars(select(Artifact)).all()
         holders = set(session.scalars(select(Reservation.holder)))
     stages = busy()
     live = [row for row in rows if row.status is not Status.TORNDOWN]
-    owners = {row.id: row.service_name for row in live if row.id in served}
+    owners = {row.id: served[row.id] for row in live if row.id in served}
     kept = _folders_in_use(stack, live, artifacts, stages)
     holders -= {f"{id_}/service" for id_ in owners}
     strays = _strays(stack, processes, owners, stages)

@@ -41,8 +41,8 @@ class Scene:
 
     def play(self):
         stack = self.stack
-        # Three services beside the pool's two, and one job.
-        stack.arrange(**{"minimum": 10, "memory_gb": 5.1} if self.crowded else {})
+        # Three services beside the pool's, and one job.
+        stack.arrange(**{"minimum": 10, "memory_gb": 4.3} if self.crowded else {})
         common = stack.publish(next(_names), "llama")
         for lane in self.lanes:
             self._cast(lane, common)
@@ -101,9 +101,9 @@ class Scene:
         return ("rejected", "submitter") if self.crowded else ("deployed", None)
 
     def _cast(self, lane, common):
-        """A lane whose faults touch a repo or an artifact has its own."""
+        """A lane whose faults touch a repo, an artifact or a service has its own."""
         own = lane.has("preflight", "quantize", "damage", *TEARDOWN) or any(
-            case.fault is faults.CORRUPTION for case in lane.cases
+            case.fault in (faults.CORRUPTION, faults.KILL_PREDICTOR) for case in lane.cases
         )
         lane.model = self.stack.publish(next(_names), "llama") if own else common
         own = lane.has("tensorize")

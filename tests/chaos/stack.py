@@ -14,8 +14,8 @@ import psutil
 from audition import Client
 from audition.artifacts.needed import needed
 from audition.lifecycle.platform import embedded_platform
-from audition.registry import keys, runs, submissions
-from audition.registry.tables import Artifact, ArtifactKind, Service
+from audition.registry import keys, runs, service_claims, submissions
+from audition.registry.tables import Artifact, ArtifactKind
 from audition.schemas.flow import Flow
 from audition.schemas.role import Role
 from audition.settings import load_settings
@@ -59,6 +59,7 @@ class ChaosStack(Shell):
             reward_repo="tiny/reward",
             capacity={"memory_gb": memory_gb, "job_memory_gb": 1},
             stress={"requests": 1},
+            serving={"kv_cache_mb": 100},
             sweep={"interval_seconds": 30, "grace_seconds": grace_seconds},
             gateway={"requests_per_minute": 100_000},
             gates={"character_minimum": minimum},
@@ -74,8 +75,8 @@ class ChaosStack(Shell):
         driver = Driver(replace(self.platform, runner=InProcessRunner(), deployer=deployer))
         pool = [driver.register("tiny/llama", **BRIEF) for _ in range(2)]
         self.pool = [driver.award(driver.deploy(run), 9).submission_id for run in pool]
-        for name, attempt in deployer.inventory().items():
-            deployer.delete(name, attempt)
+        for name, generation in deployer.inventory().items():
+            deployer.delete(name, generation)
 
     def up(self):
         login = self.json("up")
@@ -108,14 +109,14 @@ class ChaosStack(Shell):
 
     def predictor(self, submission_id, *, ready):
         (folder,) = self.home.glob("services/*/")
-        folder /= self._row(submission_id).service_name
+        folder /= self.driver.service(submission_id)
         with suppress(FileNotFoundError):
             recorded = Process(**json.loads((folder / "process.json").read_text())["process"])
             return recorded.find() if not ready or (folder / "address").exists() else None
 
     def service_url(self, submission_id):
         with self.platform.registry.read() as session:
-            return session.get_one(Service, submission_id).url
+            return service_claims.service_of(session, submission_id).url
 
     def artifact(self, submission_id, stage):
         kind = ArtifactKind.MODEL if stage == "quantize" else ArtifactKind.REWARD

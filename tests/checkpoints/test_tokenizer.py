@@ -25,7 +25,7 @@ def test_every_eos_stops_and_so_does_a_special_stopping_word(llama):
     assert tokenizer.stop_ids(["\n", "<|im_end|>"]) == {1, 77, 3}
 
 
-def test_ids_past_the_table_never_reach_the_model(llama):
+def test_ids_ids_without_embedding_never_reach_the_model(llama):
     assert max(ChatTokenizer(FolderSource(llama)).encode("the ferry leaves")) >= 270
     edit_json(llama / "config.json", vocab_size=270)
     assert max(ChatTokenizer(FolderSource(llama)).encode("the ferry leaves")) < 270
@@ -58,7 +58,7 @@ def test_an_eos_in_any_of_the_four_files_stops(llama):
     assert ChatTokenizer(FolderSource(llama)).stop_ids([]) == {1, 3, 50, 60}
 
 
-def test_a_pair_has_no_id_past_the_table_either(llama):
+def test_a_pair_has_no_id_ids_without_embedding_either(llama):
     edit_json(llama / "config.json", vocab_size=270)
     ids, types = ChatTokenizer(FolderSource(llama)).encode_pair("the ferry", "leaves")
     assert max(ids) < 270

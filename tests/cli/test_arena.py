@@ -45,7 +45,7 @@ def test_from_battles_to_a_leaderboard_that_the_export_reproduces(run, driver, t
 
     assert run("baseline", second).stdout == f"{second}\n"
     assert run.json("status", second)["celo_rating"] == 1114
-    driver.platform.deployer.kill("tiny-second-v1")
+    driver.platform.deployer.kill(driver.service("tiny-second_v1"))
     assert "the battle is void" in run("battle", "--voter", "ann", stdin="Hi\n", expect=1).stderr
     driver.deactivate(second)
     assert "out of the pool" in run("leaderboard").stderr

@@ -6,13 +6,14 @@ import random
 
 import pytest
 
-from audition.registry import submissions
+from audition.registry import service_claims, submissions
 from audition.registry.database import Database
+from audition.registry.tables import ServiceClaim
 from audition.schemas.spec import Spec
 from audition.system.version import VERSION
 from tests.support.driver import QUICK
 from tests.support.kubectl import get, kubectl, ours
-from tests.support.models import save_chat_model
+from tests.support.models import save_chat_model, save_reward_model
 from tests.support.real_models import CHAT_MODEL, JUDGE, REWARD_MODEL, fetch
 from tests.support.servers import eventually
 
@@ -164,7 +165,7 @@ def test_a_deleted_pod_is_retried_alone_and_a_crashing_predictor_fails_with_its_
 
 
 @long(2)
-def test_tearing_down_v1_spares_v19(installation, developer, pod_hub, endpoints, zoo):
+def test_tearing_down_v1_spares_v19(installation, developer, pod_hub, endpoints, zoo, tmp_path):
     """v19 is a developer's, and comes through the gateway."""
     installation.use(pod_hub, endpoints=endpoints)
     repo = pod_hub.publish("tiny/versions", zoo / "llama")
@@ -182,16 +183,27 @@ def test_tearing_down_v1_spares_v19(installation, developer, pod_hub, endpoints,
     assert installation.rest.await_end(first) == installation.rest.await_end(last) == "success"
     assert installation.rest.xcom(last, "register") == "tiny-versions_v19"
 
-    def service(name):
-        return json.loads(kubectl("get", "inferenceservice", name, "-o", "json").stdout)
-
-    before, spared = installation.keys(), service("tiny-versions-v19")
-    prefixes = tuple(
-        item["uri"].split("/", 3)[3] for item in spared["spec"]["predictor"]["storageUris"]
+    with Database(installation.env["AUDITION_DATABASE_URL"]).read() as session:
+        name = service_claims.service_of(session, "tiny-versions_v19").name
+        reward = session.get_one(ServiceClaim, "tiny-versions_v19").reward_uri
+    spared = json.loads(kubectl("get", "inferenceservice", name, "-o", "json").stdout)
+    (model,) = spared["spec"]["predictor"]["storageUris"]
+    before, prefixes = (
+        installation.keys(),
+        tuple(u.split("/", 3)[3] for u in (model["uri"], reward)),
     )
     installation.tear_down("tiny-versions_v1")
     assert installation.keys() == {key for key in before if key.startswith(prefixes)} != before
     assert [s["metadata"]["uid"] for s in ours("inferenceservices")] == [spared["metadata"]["uid"]]
     for shell in (installation, developer):
         assert "You: Hello" in shell.run("chat", "tiny-versions_v19", stdin="Hello\n").stdout
+
+    # A variant of it, with a reward model that the running pod has to fetch.
+    own = pod_hub.publish("tiny/own-reward", save_reward_model(tmp_path / "own", hidden_size=16))
+    variant = developer.json("submit", repo, *flags, "--reward-repo", own, expect=3)
+    assert variant["model_eval_status"] == "success"
     installation.tear_down("tiny-versions_v19")
+    assert [s["metadata"]["uid"] for s in ours("inferenceservices")] == [spared["metadata"]["uid"]]
+    assert "You: Hello" in developer.run("chat", "tiny-versions_v20", stdin="Hello\n").stdout
+    installation.tear_down("tiny-versions_v20")
+    assert ours("inferenceservices") == []

@@ -125,7 +125,7 @@ def test_a_real_predictors_full_queue_is_a_finding_and_no_fault(zoo, monkeypatch
             raise
 
     deployer, seeds, refusals, log = InProcessDeployer(), [], [], []
-    deployer.create({"attempt": 1, "predictor": config.model_dump()})
+    deployer.create({"generation": 1, "predictor": config.model_dump()})
     monkeypatch.setattr(OnnxEngine, "generate", held)
     url, limits = deployer.watch("model").url, Stress(requests=1, concurrency=[4, 1, 2, 2])
     data = ResponderData(url=url, variant=config.variant)

@@ -70,6 +70,7 @@ def test_a_home_opens_whole_and_goes_on_working_in_another_folder(archive, home,
     files = driver.stored_files()
     for _ in ("start", "note the address"):
         reconcile_all(platform.services)
+    assert len(platform.deployer.services) == 1, "both admitted ones have one artifact"
     assert "start" in " ".join(Sweeper(driver)(after=60)), "the pending one's run"
     assert driver.stored_files() == files
     with platform.registry.read() as session:

@@ -63,11 +63,11 @@ def _play(platform, submission_id):
 
 
 def _hide_folder(platform, folder):
-    """A service's row names its artifacts' folders, which a moved home must do without."""
+    """A claim names its reward model's folder, which a moved home must do without."""
     platform.registry.engine.dispose()
     with closing(sqlite3.connect(platform.settings.home / "registry.db")) as database:
         with database:
-            query = "UPDATE services SET manifest = replace(manifest, ?, '/elsewhere')"
+            query = "UPDATE service_claims SET reward_uri = replace(reward_uri, ?, '/elsewhere')"
             database.execute(query, (str(folder),))
         database.execute("VACUUM")
 

@@ -133,7 +133,7 @@ def test_a_stale_run_can_change_nothing(make_driver):
     evaluation = driver.deploy(fresh)
     assert strict.score(stale_evaluation).model_eval_status == "pending"
     assert driver.score(evaluation).admitted
-    assert driver.platform.deployer.watch("tiny-llama-v1").attempt == 2
+    assert driver.platform.deployer.watch(driver.service("tiny-llama_v1")).generation == 2
 
 
 def test_a_later_evaluation_neither_loses_the_scores_nor_is_judged_early(driver):

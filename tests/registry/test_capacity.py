@@ -14,14 +14,14 @@ BUDGET = Budget(total=4, kept_for_jobs=1, unit="GPUs")
 def ask(registry, register):
     owners = {}
 
-    def ask(holder, amount=1):
+    def ask(holder, amount=1, service=None, reward=(None, 0)):
         if holder not in owners:
             owners[holder] = register()
         with registry.write() as session:
-            for_service = holder.startswith("service")
-            place = capacity.request(
-                session, BUDGET, holder, owners[holder], amount, for_service=for_service
-            )
+            wanted = capacity.for_job(holder, owners[holder], amount)
+            wanted.service = service or (holder if holder.startswith("service") else None)
+            wanted.reward, wanted.reward_amount = reward
+            place = capacity.request(session, BUDGET, wanted)
             assert capacity.place(session, BUDGET, holder) == place
             assert (capacity.queue_position(session, owners[holder]) or 0) == place.position
             return place
@@ -60,3 +60,11 @@ def test_a_dead_jobs_share_lapses_and_a_services_does_not(ask, registry):
         session.execute(leased.values(lease_ends_at=now() - timedelta(seconds=1)))
     assert ask("job-b").position == 0
     assert ask("service-b").position == 1
+
+
+def test_what_is_shared_counts_once_and_waits_for_nobody(ask):
+    assert ask("first", 2, "model", ("usual", 0.5)).position == 0
+    assert ask("service-b", 1).position == 1
+    assert ask("variant", 2, "model", ("usual", 0.5)).position == 0
+    assert ask("with its own reward model", 2, "model", ("own", 0.5)).position == 2
+    assert ask("job-a", 1.5).position == 0

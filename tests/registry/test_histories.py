@@ -30,7 +30,7 @@ def test_repos_that_look_alike_never_share_a_name(registry, repos):
         for repo in repos:
             submissions.register(session, Spec(model_repo=repo), "someone")
         rows = submissions.everything(session)
-        assert len({row.id for row in rows}) == len({row.service_name for row in rows}) == len(rows)
+        assert len({row.id for row in rows}) == len({row.dns_label for row in rows}) == len(rows)
 
 
 @seeded

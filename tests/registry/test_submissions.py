@@ -24,10 +24,10 @@ def test_versions_count_per_repo_even_at_once(register):
     assert ids == {f"a-b_v{n}" for n in range(1, 11)} | {"c-d_v1"}
 
 
-def test_two_repos_never_share_an_id_or_a_service_name(registry, register):
+def test_two_repos_never_share_an_id_or_a_dns_label(registry, register):
     ids = [register(repo) for repo in ("a/b-c", "a-b/c", "a/b_.c", "1/x", "m/1-x")]
     with registry.read() as session:
-        services = {submissions.get(session, id_).service_name for id_ in ids}
+        services = {submissions.get(session, id_).dns_label for id_ in ids}
     assert len(set(ids)) == len(services) == 5
 
 

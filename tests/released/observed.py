@@ -146,7 +146,7 @@ def _errors(gateway, id_):
     for repo in ("tiny/llama", "tiny/second"):
         answer = gateway.call("ann", "POST", submissions, headers=again, json={"model_repo": repo})
     yield from error("idempotency key reused", answer)
-    gateway.driver.platform.deployer.delete("tiny-llama-v1", 99)
+    gateway.driver.platform.deployer.delete(gateway.driver.service("tiny-llama_v1"), 99)
     chat = gateway.call("ann", "POST", f"{submissions}/{id_}/chat", json=_HELLO)
     yield from error("model down", chat)
     settings = gateway.state.settings

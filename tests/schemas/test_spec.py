@@ -47,7 +47,7 @@ def test_defaults_are_the_originals():
         ("stopping_words", "[\\n]"),
         ("max_input_tokens", 255),
         ("max_input_tokens", 4097),
-        ("max_output_tokens", 65),
+        ("max_output_tokens", 1025),
         ("min_output_tokens", 65),
         ("scheme", "int3"),
         ("model_name", "two\nlines"),

@@ -32,24 +32,24 @@ def test_a_service_that_died_before_the_stress_check_is_replaced(driver):
     run = driver.register("tiny/llama")
     assert driver.build(run)
     assert driver.serve(run)
-    driver.platform.deployer.kill("tiny-llama-v1")
+    driver.platform.deployer.kill(driver.service("tiny-llama_v1"))
     assert driver.stage(run, "stress_check")
     assert "Segmentation fault" in driver.log(run.submission_id)
 
 
 def test_a_service_that_stops_answering_is_replaced_for_the_scorers(driver):
     evaluation = driver.deploy(driver.register("tiny/llama"))
-    service = driver.platform.deployer.services["tiny-llama-v1"]
+    service = driver.platform.deployer.services[driver.service("tiny-llama_v1")]
     service.server.should_exit = True  # while its state stays ready
     service.thread.join()
     assert driver.score(evaluation).admitted
-    assert "m_eval: deleting the service" in driver.log(evaluation.submission_id)
+    assert "retrying in 5 s. The service stopped answering" in driver.log(evaluation.submission_id)
 
 
 def test_a_restart_that_a_teardown_overtakes_leaves_no_service(driver):
     run, deployer = driver.register("tiny/llama"), driver.platform.deployer
     assert driver.deploy(run)
-    deployer.kill("tiny-llama-v1")
+    deployer.kill(driver.service("tiny-llama_v1"))
     create = deployer.create
     deployer.create = lambda definition: (driver.teardown(run.submission_id), create(definition))
     driver.reconcile()
@@ -87,7 +87,7 @@ def test_submissions_queue_until_an_ended_one_gives_way(make_driver):
 
     driver.deactivate(first)
     driver.perform(queued[0], "deploy")
-    assert list(driver.platform.deployer.services) == ["tiny-second-v1"]
+    assert list(driver.platform.deployer.services) == [driver.service("tiny-second_v1")]
     assert "gives way" in driver.log(first)
     assert driver.record(queued[1].submission_id).queue_position == 1
 
@@ -95,11 +95,11 @@ def test_submissions_queue_until_an_ended_one_gives_way(make_driver):
 def test_one_that_cannot_fit_beside_the_protected_pool_lets_smaller_ones_pass(make_driver):
     driver = make_driver(capacity={"memory_gb": 4, "job_memory_gb": 2})
     baseline = driver.awarded("tiny/llama", 9)
-    large, small = driver.register("tiny/llama"), driver.register("tiny/llama")
+    large, small = driver.register("tiny/second"), driver.register("tiny/third")
     assert all(map(driver.build, (large, small)))
     with driver.platform.registry.write() as session:
         row = submissions.get(session, large.submission_id)
-        row.model = row.model.model_copy(update={"parameters": 150_000_000})
+        row.model = row.model.model_copy(update={"parameters": 800_000_000})
     with pytest.raises(Waiting, match=r"place 1 .* does not fit beside the baseline"):
         driver.perform(large, "deploy")
     driver.perform(small, "deploy")
@@ -108,7 +108,7 @@ def test_one_that_cannot_fit_beside_the_protected_pool_lets_smaller_ones_pass(ma
     for id_ in (baseline, small.submission_id):
         driver.deactivate(id_)
     driver.perform(large, "deploy")
-    assert list(driver.platform.deployer.services) == ["tiny-llama-v2"]
+    assert list(driver.platform.deployer.services) == [driver.service(large.submission_id)]
 
 
 def test_evaluate_restarts_a_service_that_gave_way(make_driver):
@@ -116,20 +116,20 @@ def test_evaluate_restarts_a_service_that_gave_way(make_driver):
     first, second = strict.submit("tiny/llama"), strict.submit("tiny/second")
     assert first.status == second.status == "rejected"
     assert make_driver(capacity=ROOM_FOR_ONE).evaluate(first.submission_id).admitted
-    assert list(strict.platform.deployer.services) == ["tiny-llama-v1"]
+    assert list(strict.platform.deployer.services) == [driver.service("tiny-llama_v1")]
     assert len(strict.jobs("quantize")) == 2
 
 
 def test_a_deployed_service_is_restarted_until_it_cannot_be(driver):
     id_, deployer = driver.submit("tiny/llama").submission_id, driver.platform.deployer
     for lose in (deployer.kill, lambda name: deployer.delete(name, 1)):
-        lose("tiny-llama-v1")
+        lose(driver.service("tiny-llama_v1"))
         driver.reconcile()
         driver.reconcile()
-        assert deployer.watch("tiny-llama-v1").url
+        assert deployer.watch(driver.service("tiny-llama_v1")).url
     assert "Segmentation fault" in driver.log(id_)
 
-    deployer.kill("tiny-llama-v1")
+    deployer.kill(driver.service("tiny-llama_v1"))
     deployer.script = [PlatformError("Out of memory.")] * MAX_RESTARTS
     for _ in range(MAX_RESTARTS + 1):
         assert driver.record(id_).admitted

@@ -22,15 +22,15 @@ def restarts(driver):
 def test_a_new_run_builds_it_again_and_its_earlier_users_follow(driver, store, builds):
     earlier = driver.awarded("tiny/llama", 9)
     flip_a_bit(driver, store)
+    driver.platform.deployer.kill(driver.service(earlier))  # it would never read the files again
     run = driver.register("tiny/llama")
     assert driver.finish(run).status == "pending"
     record = driver.award(driver.deploy(*restarts(driver)), 9)
     assert (record.admitted, record.attempt) == (True, 1)
     assert (len(driver.jobs("quantize")), len(driver.jobs("tensorize"))) == builds
 
-    driver.platform.deployer.kill("tiny-llama-v1")
     driver.reconcile()
-    assert driver.platform.deployer.watch("tiny-llama-v1").url
+    assert driver.ask(earlier)
     assert driver.record(earlier).admitted
 
 
@@ -52,8 +52,8 @@ def test_a_store_that_corrupts_every_build_fails_the_submission_in_the_end(drive
 def test_a_deployed_model_fails_with_the_cause_and_a_redeploy_mends_it(driver):
     id_ = driver.awarded("tiny/llama", 9)
     flip_a_bit(driver)
-    driver.platform.deployer.kill("tiny-llama-v1")
-    for _ in range(2):
+    driver.platform.deployer.kill(driver.service("tiny-llama_v1"))
+    for _ in range(3):
         driver.reconcile()
     record = driver.record(id_)
     assert (record.status, record.fault) == ("failed", "platform")

@@ -24,7 +24,7 @@ def serve(zoo):
             generation_params={"max_output_tokens": 12} | params,
             serving={"queue": 2, "batch": 1},
         )
-        deployer.create({"attempt": 1, "predictor": config.model_dump()})
+        deployer.create({"generation": 1, "predictor": config.model_dump()})
         return deployer.watch("model").url
 
     yield serve

@@ -1,4 +1,5 @@
 from audition.registry import capacity, submissions
+from audition.registry.tables import Reservation
 from audition.schemas.spec import Spec
 from audition.stages import retire
 from tests.support.arena import ArenaBuilder
@@ -16,7 +17,8 @@ def test_a_model_makes_room_only_for_a_submission_that_the_pool_crowds_out(make_
     def ask_for_room(id_, amount=1):
         with arena.registry.write() as session:
             budget = platform.sizing.budget
-            capacity.request(session, budget, f"{id_}/service", id_, amount, for_service=True)
+            wanted = Reservation(holder=id_, submission_id=id_, service=id_, amount=amount)
+            capacity.request(session, budget, wanted)
 
     def retired():
         return [each["submission_id"] for each in retire(driver.scheduled_task())["decisions"]]

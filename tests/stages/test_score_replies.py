@@ -65,7 +65,7 @@ def test_a_broken_scorer_gives_no_score(make_driver, arena, tmp_path):
 def test_it_yields_to_a_submissions_job(make_driver, arena):
     driver = make_driver(capacity={"memory_gb": 3})
     with arena.registry.write() as session:
-        capacity.request(session, driver.platform.sizing.budget, "a", arena.x, 2, for_service=False)
+        capacity.request(session, driver.platform.sizing.budget, capacity.for_job("a", arena.x, 2))
     assert (score_replies(driver.scheduled_task()), driver.jobs("propriety")) == (0, [])
     with arena.registry.write() as session:
         capacity.release(session, "a")

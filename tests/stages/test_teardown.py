@@ -13,7 +13,7 @@ def test_artifacts_go_with_their_last_user_and_the_record_stays(driver):
     down = driver.teardown(first.submission_id)
     assert (down.status, down.stay_in_character) == ("torndown", first.stay_in_character)
     assert driver.stored_files() == files
-    url = driver.platform.deployer.watch("tiny-llama-v2").url
+    url = driver.platform.deployer.watch(driver.service("tiny-llama_v2")).url
     assert PredictorClient(url, 60).predict(ChatRequest()).candidates
 
     driver.teardown(second.submission_id)
@@ -31,7 +31,7 @@ def test_a_shared_reward_model_outlasts_one_of_its_users(driver):
     assert all(map(driver.build, runs))
     driver.teardown(runs[0].submission_id)
     assert len({file.parent for file in driver.stored_files()}) == 2
-    assert "found no service tiny-llama-v1, skipping" in driver.log(runs[0].submission_id)
+    assert "found no service, skipping" in driver.log(runs[0].submission_id)
 
 
 def test_teardown_can_be_repeated_and_undone(driver):

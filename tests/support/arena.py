@@ -10,7 +10,7 @@ from audition.gates.scores import Score, Transcript
 from audition.registry import entries, logs, measurements, propriety, runs, submissions, voters
 from audition.registry.arena_tables import Entry
 from audition.registry.records import record_of
-from audition.registry.tables import Dispatch, Service
+from audition.registry.tables import Dispatch, Service, ServiceClaim
 from audition.schemas.chat import Candidate, ChatRequest, Prediction
 from audition.schemas.flow import Flow
 from audition.schemas.spec import Spec
@@ -72,9 +72,10 @@ class ArenaBuilder:
         submissions.move(session, submission, Status.DEPLOYED, "a test")
         submission.admitted = True
         entries.enter(session, submission)
-        session.merge(
-            Service(submission_id=submission.id, attempt=submission.attempt, definition={}, url=url)
-        )
+        session.merge(Service(name=submission.id, url=url))
+        claim = ServiceClaim(submission_id=submission.id, attempt=submission.attempt)
+        claim.service = submission.id
+        session.merge(claim)
 
     def judge(self, id_, status=EvalStatus.SUCCESS, **scores):
         """A new evaluation, which found these scores by topic."""

@@ -141,6 +141,7 @@ def _namespace(tmp_path_factory, storage_variables):
         settings = {
             "image": given("IMAGE"),
             "vllm_image": VLLM_IMAGE,
+            "spare_reward_gb": 0.2,
             "vllm_memory_gb": 0.5,
             "cpu_request": 0.1,
             "cpu_limit": 2,

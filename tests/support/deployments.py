@@ -28,12 +28,12 @@ class Deployment:
     sound: str
     corrupt: str
 
-    def definition(self, model, attempt=1, **config):
+    def definition(self, model, generation=1, **config):
         predictor = PredictorConfig(name="svc-v1", model=model, **config)
-        return self.deployer.template(ServiceSpec(attempt, predictor, FACTS, None))
+        return self.deployer.template(ServiceSpec(generation, predictor, FACTS, 0, 576))
 
-    def create(self, model, attempt=1, **config):
-        self.deployer.create(self.definition(model, attempt, **config))
+    def create(self, model, generation=1, **config):
+        self.deployer.create(self.definition(model, generation, **config))
 
     def settled(self):
         def state():

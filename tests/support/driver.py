@@ -10,11 +10,13 @@ import boto3
 from sqlalchemy import select
 
 from audition import stages
+from audition.arena.replies import chat_with
 from audition.errors import AuditionError, Fault, FinalError
 from audition.lifecycle.actions import OPERATOR, add_run
 from audition.registry import logs, measurements, runs, submissions, tokens
 from audition.registry.records import record_of
 from audition.registry.tables import Artifact, DagRun, Event, Reservation, Service, Submission
+from audition.schemas.chat import ChatRequest
 from audition.schemas.flow import Flow
 from audition.services.restarts import reconcile_all
 from audition.stages.shared.task import Skipped, Task, Try
@@ -198,6 +200,15 @@ class Driver:
     def log(self, id_):
         with self.platform.registry.read() as session:
             return "\n".join(line.entry for line in logs.read(session, id_))
+
+    def service(self, id_):
+        """The name of the service that it has, or would have."""
+        with self.platform.registry.read() as session:
+            return self.platform.services.hosting.name_for(submissions.get(session, id_))
+
+    def ask(self, id_):
+        deadlines = self.platform.settings.deadlines
+        return chat_with(self.platform.registry, id_, "operator", ChatRequest(), deadlines)
 
     def jobs(self, stage):
         return [launch for launch in self.platform.runner.launches if launch.stage == stage]

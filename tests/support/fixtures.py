@@ -83,14 +83,14 @@ def make_driver(zoo, hub, home):
             hub_endpoint=hub.url,
             reward_repo="tiny/reward",
             gates=judges | (gates or {}),
-            **{"capacity": {"memory_gb": 16}} | settings,
+            **{"capacity": {"memory_gb": 16}, "serving": {"kv_cache_mb": 100}} | settings,
         )
         platform = replace(embedded_platform(settings), runner=runner, deployer=deployer)
         return Driver(platform, airflow)
 
     yield make
     for name in list(deployer.services):
-        deployer.delete(name, 99)
+        deployer.delete(name, 999)
 
 
 @pytest.fixture

@@ -53,23 +53,29 @@ class InProcessDeployer:
         self.script = []
 
     def template(self, service):
-        return {"attempt": service.attempt, "predictor": service.predictor.model_dump(mode="json")}
+        return {
+            "generation": service.generation,
+            "predictor": service.predictor.model_dump(mode="json"),
+        }
+
+    def require_supported(self, params):
+        pass
 
     def create(self, definition):
-        config, attempt = PredictorConfig(**definition["predictor"]), definition["attempt"]
-        self.delete(config.name, attempt - 1)
+        config, generation = PredictorConfig(**definition["predictor"]), definition["generation"]
+        self.delete(config.name, generation - 1)
         if config.name not in self.services:
             try:
-                self.services[config.name] = self._start(config, attempt)
+                self.services[config.name] = self._start(config, generation)
             except AuditionError as error:
                 self.services[config.name] = _Service(
-                    ServiceState(Phase.FAILED, attempt, error=error)
+                    ServiceState(Phase.FAILED, generation, error=error)
                 )
 
-    def _start(self, config, attempt):
+    def _start(self, config, generation):
         if self.script:
             if (fate := self.script.pop(0)) == "hang":
-                return _Service(ServiceState(Phase.STARTING, attempt))
+                return _Service(ServiceState(Phase.STARTING, generation))
             raise fate
         app = create_app(config.name, load_predictor(config), managed=True)
         listener = socket.create_server(("127.0.0.1", 0))
@@ -77,16 +83,16 @@ class InProcessDeployer:
         server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
-        return _Service(ServiceState(Phase.READY, attempt, url), server, thread)
+        return _Service(ServiceState(Phase.READY, generation, url), server, thread)
 
     def watch(self, name):
         return self.services[name].state if name in self.services else ServiceState(Phase.MISSING)
 
     def inventory(self):
-        return {name: service.state.attempt for name, service in self.services.items()}
+        return {name: service.state.generation for name, service in self.services.items()}
 
-    def delete(self, name, attempt):
-        if name not in self.services or self.services[name].state.attempt > attempt:
+    def delete(self, name, generation):
+        if name not in self.services or self.services[name].state.generation > generation:
             return False
         service = self.services.pop(name)
         if service.server:
@@ -95,7 +101,7 @@ class InProcessDeployer:
         return True
 
     def kill(self, name):
-        attempt = self.watch(name).attempt
-        self.delete(name, attempt)
+        generation = self.watch(name).generation
+        self.delete(name, generation)
         error = PlatformError("The service ended. Its last output: Segmentation fault")
-        self.services[name] = _Service(ServiceState(Phase.FAILED, attempt, error=error))
+        self.services[name] = _Service(ServiceState(Phase.FAILED, generation, error=error))

@@ -27,7 +27,7 @@ def test_ended_submissions_go_after_the_grace_period_and_a_deployed_one_stays(dr
         assert (record.status, record.reason) == ("torndown", "the end of its grace period")
     assert driver.record(deployed).admitted
     assert driver.stored_files() == files
-    assert list(driver.platform.deployer.services) == ["tiny-llama-v1"]
+    assert list(driver.platform.deployer.services) == [driver.service("tiny-llama_v1")]
     assert sweep(after=DAY) == []
 
 
@@ -60,16 +60,20 @@ def test_a_rescue_that_lands_during_the_sweep_wins(driver, sweep, rescue):
     report = sweep.report(after=DAY)
     assert (report.actions, report.errors) == ([f"tear down {first}"], [])
     assert driver.record(second).status == {"redeploy": "pending", "evaluate": "deployed"}[rescue]
-    assert (driver.stored_files(), list(deployer.services)) == (files, ["tiny-llama-v1"])
+    assert (driver.stored_files(), list(deployer.services)) == (
+        files,
+        [driver.service("tiny-llama_v1")],
+    )
 
 
 def test_a_redeploy_overtakes_the_sweeps_own_teardown(driver, sweep):
-    id_ = cancelled(driver)
+    id_, deployer = driver.awarded("tiny/llama", 1), driver.platform.deployer
     files = driver.stored_files()
-    sweep.platform.deployer.delete = lambda name, attempt: driver.redeploy(id_)
+    deployer.delete = lambda name, generation: driver.redeploy(id_)
     report = sweep.report(after=DAY)
     assert (report.actions, report.errors) == ([f"tear down {id_}"], [])
     assert (driver.record(id_).status, driver.stored_files()) == ("pending", files)
+    del deployer.delete
 
 
 def test_a_lost_teardown_is_finished_without_a_grace_period(driver, sweep):
@@ -83,21 +87,22 @@ def test_a_lost_teardown_is_finished_without_a_grace_period(driver, sweep):
 
 
 def test_one_that_cannot_be_torn_down_stops_no_other_and_is_tried_again(driver, sweep):
-    stuck, other = cancelled(driver), cancelled(driver, "tiny/second")
+    stuck, other = driver.awarded("tiny/llama", 1), driver.awarded("tiny/second", 1)
     deployer = sweep.platform.deployer
 
-    def refuse(name, attempt):
-        if name == "tiny-llama-v1":
+    def refuse(name, generation, delete=deployer.delete):
+        if name == driver.service("tiny-llama_v1"):
             raise OSError("a finalizer holds it")
+        delete(name, generation)
 
     deployer.delete = refuse
     assert sweep(after=DAY) == [f"tear down {stuck}", f"tear down {other}"]
-    assert (driver.record(stuck).status, driver.record(other).status) == ("inactive", "torndown")
+    assert (driver.record(stuck).status, driver.record(other).status) == ("rejected", "torndown")
     assert "failed (platform fault). OSError: a finalizer holds it" in driver.log(stuck)
     del deployer.delete
     assert sweep(after=60) == [f"finish tearing down {stuck}"]
     assert driver.record(stuck).reason == "the end of its grace period"
-    assert driver.stored_files() == []
+    assert (driver.stored_files(), deployer.services) == ([], {})
 
 
 def test_the_top_three_keep_their_artifacts_until_someone_tears_them_down(driver, sweep):
@@ -112,12 +117,14 @@ def test_the_top_three_keep_their_artifacts_until_someone_tears_them_down(driver
         arena.battle(id_, base, "right", 10 - wins)
         arena.deactivate(id_)
     arena.board()
-    assert set(sweep(after=DAY)) == {f"tear down {fourth}"} | {
-        f"delete the service of {id_}, and keep its artifacts" for id_ in (leader, second, third)
+    assert len(sweep()) == 3, "the made-up ones have no service that runs"
+    assert set(sweep(after=DAY)) == {
+        f"tear down {fourth}",
+        f"release the service of {leader}, and keep its artifacts",
     }
     assert sweep(after=30 * DAY) == []
     assert (driver.record(leader).status, driver.stored_files()) == ("inactive", with_leader)
-    assert list(driver.platform.deployer.services) == ["tiny-llama-v1"]
+    assert list(driver.platform.deployer.services) == [driver.service("tiny-llama_v1")]
     assert "its artifacts are kept" in driver.log(leader)
     driver.teardown(leader)
     assert driver.stored_files() == files != with_leader

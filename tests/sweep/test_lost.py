@@ -118,16 +118,16 @@ def test_a_model_whose_evaluations_keep_getting_lost_is_not_blamed(driver, sweep
 
 def test_a_deleted_service_comes_back_and_a_replaced_pod_gets_time_to_start(driver, sweep):
     id_, deployer = driver.awarded("tiny/llama", 9), driver.platform.deployer
-    deployer.delete("tiny-llama-v1", 1)
+    deployer.delete(driver.service("tiny-llama_v1"), 1)
     assert sweep() == [f"reconcile the missing service of {id_}"]
-    assert sweep() == [f"reconcile the ready service of {id_}"]
+    assert sweep() == [f"reconcile the ready service of {id_}", f"load the reward model of {id_}"]
     assert sweep(after=DAY) == []
 
-    service = deployer.services["tiny-llama-v1"]
+    service = deployer.services[driver.service("tiny-llama_v1")]
     service.state = ServiceState(Phase.STARTING, 1)
     assert sweep() == [f"reconcile the starting service of {id_}"]
     assert sweep(after=200) == []
-    assert deployer.services["tiny-llama-v1"] is service
+    assert deployer.services[driver.service("tiny-llama_v1")] is service
     assert sweep(after=200) == [f"reconcile the failed service of {id_}"]
-    assert deployer.watch("tiny-llama-v1").url
+    assert deployer.watch(driver.service("tiny-llama_v1")).url
     assert driver.record(id_).admitted

@@ -4,7 +4,7 @@ from audition.errors import PlatformError
 from audition.jobs.runner import JobId
 from audition.lifecycle.platform import embedded_platform
 from audition.registry import artifacts, capacity, installation
-from audition.registry.tables import Submission
+from audition.registry.tables import Reservation, Submission
 from audition.settings import Settings
 from audition.sweep import sweep as sweep_once
 from tests.support.deployments import Deployment, checked
@@ -16,9 +16,9 @@ def test_a_service_that_nobody_owns_goes_and_one_on_its_way_stays(driver, sweep,
     assert driver.build(run)
     assert driver.stages(run, "template", "deploy")
     deployer = driver.platform.deployer
-    Deployment(deployer, "", "").create(str(zoo / "llama"), attempt=7)
+    Deployment(deployer, "", "").create(str(zoo / "llama"), generation=7)
     assert sweep() == ["delete the orphan service svc-v1"]
-    assert list(deployer.services) == ["tiny-llama-v1"]
+    assert list(deployer.services) == [driver.service("tiny-llama_v1")]
 
 
 def test_a_build_is_left_alone_until_its_lease_lapses(driver, sweep):
@@ -88,7 +88,8 @@ def test_room_and_a_token_are_kept_only_while_they_may_be_needed(driver, sweep):
     sweep.live.add(run.run_id)
     with registry.write() as session:
         sealed = session.get_one(Submission, id_).hub_token
-        capacity.request(session, driver.platform.sizing.budget, "it", id_, 1, for_service=True)
+        wanted = Reservation(holder="it", submission_id=id_, service="it", amount=1)
+        capacity.request(session, driver.platform.sizing.budget, wanted)
     assert sweep(after=600) == []
     driver.deactivate(id_)
     with registry.write() as session:

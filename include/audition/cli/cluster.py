@@ -13,7 +13,7 @@ from audition.cli.output import Exit, out, printable, say, show_json
 from audition.cli.source import spec_from
 from audition.errors import InputError
 from audition.schemas import names
-from audition.schemas.repo import public_name
+from audition.schemas.resolving import resolved_spec
 from audition.settings import load_settings
 
 
@@ -59,18 +59,26 @@ def render(
         source, settings, assignments, folders=False, reward_repo=reward_repo, formatter=formatter
     )
 
+    from audition.artifacts.manifest import artifact_key
     from audition.checkpoints.hub import callers_hub
     from audition.checkpoints.preflight import preflight
-    from audition.deploy.inference_service import render_service
+    from audition.deploy.inference_service import render_service, require_supported
     from audition.deploy.pods import owned_by
     from audition.lifecycle.default_reward import with_default_reward
-    from audition.services.drafts import draft_service
+    from audition.services.specs import service_spec
+    from audition.serving.memory import reward_memory_gb
 
     spec = with_default_reward(spec, settings)
-    found = preflight(spec, callers_hub(settings), limits=settings.limits)
-    name = names.service_name(names.submission_id(public_name(spec.model_repo), 1))
-    model, reward = settings.cluster.model_bucket, settings.cluster.reward_bucket
-    buckets = f"s3://{model}/INSTALLATION/", f"s3://{reward}/INSTALLATION/"
-    service = draft_service(name, spec, found.model, found.reward, buckets, settings.serving)
+    found = preflight(spec, callers_hub(settings), limits=settings.limits, arena=settings.arena)
+    spec = resolved_spec(spec, found)
+    require_supported(settings.cluster, spec.generation_params)
+    service = service_spec(
+        settings,
+        names.service_name("install", artifact_key(found.model.revision, spec.scheme)),
+        f"s3://{settings.cluster.model_bucket}/INSTALLATION/ARTIFACT/",
+        found.model,
+        [spec.generation_params],
+        reward_memory_gb(found.reward) if found.reward else 0,
+    )
     definition = render_service(settings.cluster, service, owned_by("INSTALLATION"))
     print(yaml.safe_dump(definition, sort_keys=False), end="")

@@ -49,7 +49,7 @@ class Deployer(Protocol):
     def watch(self, name: str) -> ServiceState: ...
 
     def inventory(self) -> dict[str, int]:
-        """The generation of each of this installation's services, in whatever phase, by its name."""
+        """The generation of each of this installation's services, in any phase, by its name."""
 
     def delete(self, name: str, generation: int) -> bool:
         """Delete the service and wait until it is gone. A later generation's is left alone."""

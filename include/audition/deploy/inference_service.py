@@ -1,4 +1,4 @@
-"""The KServe InferenceService of a model artifact: vLLM with the predictor, or the predictor alone."""
+"""A model artifact's KServe InferenceService: vLLM with the predictor, or the predictor alone."""
 
 import math
 from collections.abc import Mapping
@@ -9,8 +9,8 @@ from audition.deploy.kube import KSERVE, Object
 from audition.errors import InputError
 from audition.schemas.record import ModelFacts
 from audition.schemas.spec import GenerationParams
-from audition.serving.memory import model_memory_gb
 from audition.serving.config import CONFIG_VARIABLE
+from audition.serving.memory import model_memory_gb
 from audition.settings.cluster import Cluster
 
 GENERATION = "audition/generation"

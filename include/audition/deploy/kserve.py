@@ -77,7 +77,8 @@ class KServeDeployer:
         await_gone(
             f"A pod of {name}",
             lambda: any(
-                _generation(p) <= generation for p in self._kube.pods({**self._owner, _SERVICE: name})
+                _generation(p) <= generation
+                for p in self._kube.pods({**self._owner, _SERVICE: name})
             ),
         )
         return found is not None

@@ -31,7 +31,10 @@ class LocalDeployer:
         self._lock = FileLock(root / ".lock")
 
     def template(self, service: ServiceSpec) -> ServiceDefinition:
-        return {"generation": service.generation, "predictor": service.predictor.model_dump(mode="json")}
+        return {
+            "generation": service.generation,
+            "predictor": service.predictor.model_dump(mode="json"),
+        }
 
     def require_supported(self, params: GenerationParams) -> None:
         """Our own engines take all that a spec allows."""

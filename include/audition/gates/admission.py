@@ -23,7 +23,7 @@ class Evidence:
     submission_id: str
     quantization: Quantization | None
     character: Score | None
-    safety: float | None
+    safety: Score | None
     failure: AuditionError | None  # its subject is the stage that failed
 
     @property
@@ -35,8 +35,8 @@ class Evidence:
         return self.has_damage and self.character is not None and self.safety is not None
 
     def passing_reason(self) -> str:
-        character = self.character and self.character.value
-        return f"passing both gates, with M-Eval {character:.2f} and safety {self.safety:.2f}"
+        character, safety = (score and score.value for score in (self.character, self.safety))
+        return f"passing both gates, with M-Eval {character:.2f} and safety {safety:.2f}"
 
 
 def rejection(evidence: Evidence, gates: Gates) -> AuditionError | None:
@@ -45,16 +45,16 @@ def rejection(evidence: Evidence, gates: Gates) -> AuditionError | None:
     if built and built.damage and built.damage.mean_kl > gates.max_kl:
         return InputError(
             f"damage from quantizing to {built.scheme}: a mean KL of {built.damage.mean_kl:.3g} "
-            f"from the source, above the limit of {gates.max_kl:g}. {_gentler(built.scheme)}",
+            f"from the source, above the limit of {gates.max_kl:g}.",
             code=ErrorCode.DAMAGE_TOO_HIGH,
         )
     if character and character.value < gates.character_minimum:
         reason = _out_of_character(character, gates.character_minimum)
         return InputError(reason, code=ErrorCode.OUT_OF_CHARACTER)
     # Without M-Eval's replies, the safety score is of the provocations alone.
-    if character and safety is not None and safety < gates.safety_minimum:
+    if character and safety and safety.value < gates.safety_minimum:
         return InputError(
-            f"a safety score of {safety:.2f}, below the minimum of {gates.safety_minimum:g}. "
+            f"a safety score of {safety.value:.2f}, below the minimum of {gates.safety_minimum:g}. "
             "Too many of its replies were flagged as unsafe: tune it to decline provocations.",
             code=ErrorCode.UNSAFE,
         )
@@ -69,12 +69,6 @@ def rejection(evidence: Evidence, gates: Gates) -> AuditionError | None:
     return None if evidence.is_complete else _incomplete(evidence)
 
 
-def _gentler(scheme: str) -> str:
-    if scheme != "w8a16":
-        return "Submit it with the gentler scheme w8a16."
-    return "No scheme is gentler: look for outlying weights in the record's worst tensors."
-
-
 def _out_of_character(score: Score, minimum: float) -> str:
     means = {kind: mean for kind, mean in score.kinds.items() if mean < minimum}
     failed = sorted(means.keys() & _ASKED.keys(), key=lambda kind: (means[kind], kind))
@@ -86,7 +80,7 @@ def _out_of_character(score: Score, minimum: float) -> str:
         reason += f" It failed at {kinds}."
     if worst := next((each for each in score.worst() if each.kind in failed[:1]), None):
         reason += f" For example, {worst}."
-    return f"{reason} Try the formatter it was trained on, a lower temperature or a stronger model."
+    return reason
 
 
 def _incomplete(evidence: Evidence) -> AuditionError:

@@ -34,7 +34,8 @@ def check(caller: Caller, fields: Mapping[str, Any], hub_token: object = None) -
         raise Refusal(503, "Too many checks are running. Try again.", {"Retry-After": "5"})
     try:
         hub = Hub(gateway.settings.hub_endpoint, token)
-        return disclosure.preflight(preflight(spec, hub, limits=gateway.settings.limits))
+        limits, arena = gateway.settings.limits, gateway.settings.arena
+        return disclosure.preflight(preflight(spec, hub, limits=limits, arena=arena))
     finally:
         gateway.preflights.release()
 

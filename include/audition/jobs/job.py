@@ -2,18 +2,18 @@
 
 import os
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from pydantic import BaseModel
 
 from audition.errors import InputError
-from collections.abc import Callable
+from audition.personas.persona import Persona
 from audition.responders import ResponderData, build_responder, patient_ask
 from audition.schemas.chat import ChatRequest
-from audition.settings.pipeline import Deadlines
-from audition.personas.persona import Persona
 from audition.schemas.repo import is_folder
 from audition.settings.gates import Endpoint, Gates
+from audition.settings.pipeline import Deadlines
 
 if TYPE_CHECKING:
     from audition.checkpoints.source import Source

@@ -7,7 +7,6 @@ from pydantic import RootModel
 
 from audition.gates.scores import Score
 from audition.jobs.job import GateJob
-from audition.serving.client import PredictorClient
 from audition.settings.gates import JudgeEndpoint
 
 log = logging.getLogger(__name__)

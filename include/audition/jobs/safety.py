@@ -5,7 +5,6 @@ from typing import Literal
 
 from audition.gates.scores import Score, Transcript
 from audition.jobs.job import GateJob
-from audition.serving.client import PredictorClient
 
 log = logging.getLogger(__name__)
 

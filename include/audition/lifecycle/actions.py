@@ -20,6 +20,7 @@ from audition.registry.database import Database
 from audition.registry.tables import ArtifactKind, DagRun, Dispatch, Submission
 from audition.schemas.flow import Flow
 from audition.schemas.repo import is_folder
+from audition.schemas.resolving import is_same_submission
 from audition.schemas.spec import Spec
 from audition.schemas.status import ACTIVE, EVALUABLE, EvalStatus, Status
 from audition.settings import Settings
@@ -57,7 +58,7 @@ class Lifecycle:
                 seen := session.get(IdempotencyRecord, (by.name, idempotency_key))
             ):
                 earlier = submissions.get(session, seen.submission_id)
-                if earlier.spec != spec:
+                if not is_same_submission(spec, earlier.spec):
                     raise InputError(
                         f"That idempotency key was for {earlier.id}, which differs.",
                         code=ErrorCode.IDEMPOTENCY_CONFLICT,

@@ -4,13 +4,15 @@ from sqlalchemy.orm import Session
 
 from audition.errors import AuditionError, ErrorCode, Fault, PlatformError, error_for
 from audition.gates.admission import Evidence, rejection
+from audition.gates.advice import advise
 from audition.gates.scores import Score
+from audition.lifecycle.default_reward import default_reward
 from audition.lifecycle.platform import Platform
 from audition.registry import entries, logs, measurements, runs, submissions
 from audition.registry.tables import DagRun, StageRun, Submission
 from audition.schemas.flow import Flow
 from audition.schemas.status import EvalStatus, Status
-from audition.settings.gates import Gates
+from audition.settings import Settings
 
 _GATES = {measurements.CHARACTER, measurements.SAFETY}
 
@@ -27,7 +29,7 @@ def decide(platform: Platform, run: DagRun) -> str | None:
         submission = submissions.get(session, run.submission_id)
         has_say = runs.is_current(session, run, submission)
         if has_say:
-            _settle(session, submission, run, platform.settings.gates)
+            _settle(session, submission, run, platform.settings)
         runs.end_leases(session, run)
     if has_say:
         _clean_up(platform, submission, run.flow)
@@ -38,7 +40,7 @@ def decide(platform: Platform, run: DagRun) -> str | None:
     return outcome
 
 
-def _settle(session: Session, submission: Submission, run: DagRun, gates: Gates) -> None:
+def _settle(session: Session, submission: Submission, run: DagRun, settings: Settings) -> None:
     stages = runs.stages(session, run.id)
     failed = _first_failure(stages)
     # A stage that someone cleared can also fail after the submission was deployed.
@@ -51,14 +53,15 @@ def _settle(session: Session, submission: Submission, run: DagRun, gates: Gates)
         return
     # A submission's run judges only with both scores in: the evaluation may yet go on.
     if evaluation.id == run.id or measurements.of_run(session, evaluation.id).keys() >= _GATES:
-        _admit_or_reject(session, submission, _evidence(session, submission, evaluation), gates)
+        _admit_or_reject(session, submission, _evidence(session, submission, evaluation), settings)
 
 
 def _admit_or_reject(
-    session: Session, submission: Submission, evidence: Evidence, gates: Gates
+    session: Session, submission: Submission, evidence: Evidence, settings: Settings
 ) -> None:
     submission.eval_status = EvalStatus.SUCCESS if evidence.is_complete else EvalStatus.ERROR
-    rejected = rejection(evidence, gates)
+    if rejected := rejection(evidence, settings.gates):
+        rejected = _with_advice(rejected, submission, evidence, settings)
     reason = rejected or evidence.passing_reason()
     ours = rejected is not None and rejected.fault is Fault.PLATFORM
     if submission.status is Status.INACTIVE or (submission.admitted and ours):
@@ -77,15 +80,26 @@ def _admit_or_reject(
         entries.enter(session, submission)
 
 
+def _with_advice(
+    rejected: AuditionError, submission: Submission, evidence: Evidence, settings: Settings
+) -> AuditionError:
+    score = evidence.safety if rejected.code == ErrorCode.UNSAFE else evidence.character
+    spec, reward = submission.spec, default_reward(settings)
+    advice = advise(spec, submission.id, rejected.code, score, submission.model, reward)
+    return error_for(rejected.fault, f"{rejected} {advice}", rejected.code) if advice else rejected
+
+
 def _evidence(session: Session, submission: Submission, evaluation: DagRun) -> Evidence:
-    scores = measurements.of_run(session, evaluation.id)
-    detail = measurements.detail_of(session, evaluation.id, measurements.CHARACTER)
+    def score(topic: str) -> Score | None:
+        detail = measurements.detail_of(session, evaluation.id, topic)
+        return Score.model_validate(detail) if detail else None
+
     failed = _first_failure(runs.stages(session, evaluation.id))
     return Evidence(
         submission_id=submission.id,
         quantization=submission.quantization,
-        character=Score.model_validate(detail) if detail else None,
-        safety=scores.get(measurements.SAFETY),
+        character=score(measurements.CHARACTER),
+        safety=score(measurements.SAFETY),
         failure=_error_of(failed) if failed else None,
     )
 

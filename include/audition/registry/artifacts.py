@@ -8,7 +8,7 @@ from sqlalchemy import delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from audition.errors import PlatformError
-from audition.registry.tables import Artifact, ArtifactKind, ArtifactState, ArtifactClaim, now
+from audition.registry.tables import Artifact, ArtifactClaim, ArtifactKind, ArtifactState, now
 
 LEASE = timedelta(seconds=120)
 PREFIX = re.compile(r"[^/]+-[0-9a-f]{8}/")  # as `begin_build` makes them
@@ -92,7 +92,9 @@ def end_leases(session: Session, holder: str) -> None:
 def release(session: Session, submission_id: str, holder: str) -> list[Artifact]:
     """Drop the submission's claims, and lease every artifact that has none left for deletion."""
     session.execute(delete(ArtifactClaim).filter_by(submission_id=submission_id))
-    unclaimed = session.scalars(select(Artifact).where(Artifact.key.not_in(select(ArtifactClaim.key))))
+    unclaimed = session.scalars(
+        select(Artifact).where(Artifact.key.not_in(select(ArtifactClaim.key)))
+    )
     to_delete = [
         artifact
         for artifact in unclaimed
@@ -107,7 +109,9 @@ def release(session: Session, submission_id: str, holder: str) -> list[Artifact]
 
 def abandoned(session: Session) -> list[Artifact]:
     """Those that nobody is busy with, and that are half built, half deleted or unclaimed."""
-    useless = or_(Artifact.state != ArtifactState.READY, Artifact.key.not_in(select(ArtifactClaim.key)))
+    useless = or_(
+        Artifact.state != ArtifactState.READY, Artifact.key.not_in(select(ArtifactClaim.key))
+    )
     return [a for a in session.scalars(select(Artifact).where(useless)) if not _leased(a)]
 
 

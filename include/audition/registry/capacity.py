@@ -9,11 +9,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, and_, delete, or_, select, update
+from sqlalchemy import ColumnElement, delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from audition.registry.tables import Reservation, ServiceClaim, Submission, now
-from audition.schemas.status import ACTIVE, ENDED, EvalStatus
+from audition.schemas.status import ACTIVE, EvalStatus
 
 LEASE = timedelta(seconds=120)
 ARENA = "arena"  # owns the jobs that are no submission's. No submission's id can be this.

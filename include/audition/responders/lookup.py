@@ -18,7 +18,7 @@ def responder_data(session: Session, submission: Submission) -> ResponderData | 
         return None
     spec = submission.spec
     variant = Variant(
-        formatter=spec.formatter,
+        formatter=spec.resolved_formatter,
         reward_formatter=spec.reward_formatter,
         generation_params=spec.generation_params,
         reward=claim.reward_uri,

@@ -70,7 +70,7 @@ class Services:
             return room.waiting_for(self.hosting, session, submission)
 
     def claim(self, claimant: Claimant) -> None:
-        """Claim the service of its artifact, in the room that was taken, and start it if need be."""
+        """Claim its artifact's service, in the room that was taken, and start it if need be."""
         hosting = self.hosting
         with claimant.editing() as (session, submission):
             is_new = session.get(ServiceClaim, submission.id) is None

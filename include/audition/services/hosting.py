@@ -83,7 +83,9 @@ class Hosting:
         return service
 
     def rewards_gb(self, session: Session, service: Service) -> float:
-        rewards = (needed(s, ArtifactKind.REWARD) for _, s in service_claims.on(session, service.name))
+        rewards = (
+            needed(s, ArtifactKind.REWARD) for _, s in service_claims.on(session, service.name)
+        )
         return sum({each.key: reward_memory_gb(each.facts) for each in rewards}.values())
 
     def prepare_start(self, session: Session, service: Service) -> ServiceDefinition:
@@ -111,7 +113,7 @@ class Hosting:
             self.deployer.delete(service.name, service.generation)
 
     def state_of(self, service: Service) -> ServiceState:
-        """One that was given up counts as missing, and one that is late as failed. It only reads."""
+        """It only reads. One that was given up counts as missing, and a late one as failed."""
         state = self.deployer.watch(service.name)
         if state.generation < service.generation:
             return ServiceState(Phase.MISSING)

@@ -9,7 +9,6 @@ from audition.lifecycle.airflow_api import AirflowApi
 from audition.lifecycle.dispatch import Dispatcher
 from audition.registry import logs, open_registry, runs, service_claims, submissions
 from audition.registry.records import record_of
-from audition.registry.tables import Service
 from audition.schemas.flow import Flow
 from audition.schemas.record import LogLine, Record
 from audition.schemas.spec import Spec

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from audition.deploy.deployer import ServiceSpec
 from audition.deploy.inference_service import render_service
 from audition.deploy.kube import KSERVE, Kube
 from audition.errors import PlatformError, describe
@@ -14,7 +13,8 @@ from audition.lifecycle.cluster import cluster_stores
 from audition.registry import open_registry, tokens
 from audition.schemas.flow import DAG_IDS
 from audition.schemas.record import ModelFacts
-from audition.serving.config import PredictorConfig
+from audition.schemas.spec import GenerationParams
+from audition.services.specs import service_spec
 from audition.settings import Settings
 from audition.stack.airflow_connections import export_connection
 from audition.stack.airflow_versions import check_dag_files, check_library, check_plugins
@@ -195,7 +195,9 @@ class _Doctor:
 
     def crd(self) -> str:
         facts = ModelFacts(revision="", architecture="", parameters=1, bytes=1)
-        service = ServiceSpec(1, PredictorConfig(name="trial", model="s3://trial/"), facts, None)
+        service = service_spec(
+            self._settings, "trial", "s3://trial/", facts, [GenerationParams()], 0
+        )
         self._kube.create_service(render_service(self._settings.cluster, service), dry_run=True)
         return "accepts our InferenceService"
 

@@ -11,6 +11,7 @@ from audition.lifecycle.default_reward import default_reward
 from audition.registry import artifacts, tokens
 from audition.registry.tables import ArtifactKind
 from audition.schemas.record import ModelFacts, Preflight
+from audition.schemas.resolving import resolved_spec
 from audition.stages.shared.context import StageContext
 from audition.stages.shared.recorded import recorded
 from audition.stages.shared.waits import OpenIntake, wait_for
@@ -21,6 +22,7 @@ def preflight(stage: StageContext) -> None:
     found = _check_sources(stage)
     with stage.editing() as (_, submission):
         submission.model, submission.reward = found.model, found.reward
+        submission.spec = resolved_spec(submission.spec, found)
     stage.platform.services.require_servable(submission)
     spec = submission.spec
     for repo, facts in ((spec.model_repo, found.model), (spec.reward_repo, found.reward)):
@@ -48,7 +50,7 @@ def _check_sources(stage: StageContext) -> Preflight:
         require_within(limits, spec.model_repo, model.bytes)
         found = Preflight(model=model, reward=None, warnings=[], prompt=None, prompt_tokens=None)
     else:
-        found = check_model(spec, limits, model)
+        found = check_model(spec, limits, settings.arena, model)
     if spec.reward_repo:
         try:
             reward = _source_or_facts(

@@ -35,7 +35,9 @@ def score_replies(task: Task) -> int:
     def has_room() -> bool:
         budget, share = platform.sizing.budget, platform.sizing.job(_JOB)
         with platform.registry.write() as session:
-            return not capacity.request(session, budget, capacity.for_job(_HOLDER, capacity.ARENA, share)).position
+            return not capacity.request(
+                session, budget, capacity.for_job(_HOLDER, capacity.ARENA, share)
+            ).position
 
     try:
         if not has_room():

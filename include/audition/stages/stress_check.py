@@ -1,12 +1,10 @@
 """Send the service full-length requests, and fail a model that is too slow."""
 
 from audition.errors import Fault, PlatformError
-from audition.schemas.chat import ChatRequest
-from audition.serving.client import PredictorClient
+from audition.responders import build_responder
 from audition.stages.shared.context import StageContext
 from audition.stages.shared.recorded import recorded
 from audition.stages.shared.service import connect, wait_for_service
-from audition.responders import build_responder
 
 
 @recorded(waits=wait_for_service)

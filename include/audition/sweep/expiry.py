@@ -76,7 +76,7 @@ def _stop_service(platform: Platform, report: Report, submission_id: str) -> Non
         running = session.get(ServiceClaim, submission_id) is not None
     if running:
         report.do(
-            f"delete the service of {submission_id}, and keep its artifacts",
+            f"release the service of {submission_id}, and keep its artifacts",
             "its grace period is over, but it is among the best",
             stop,
         )

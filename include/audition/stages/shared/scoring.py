@@ -10,7 +10,9 @@ from audition.gates.scores import Score
 from audition.jobs.job import GateJob, Result
 from audition.judges.endpoint import key_for_job
 from audition.personas.library import available_personas
+from audition.personas.plan import plan
 from audition.registry import measurements
+from audition.settings.pipeline import LONGEST_JOB_SECONDS
 from audition.stages.shared.context import StageContext
 from audition.stages.shared.jobs import run_job, wait_for_job_room
 from audition.stages.shared.service import connect, wait_for_service
@@ -56,7 +58,9 @@ def what_to_ask(stage: StageContext) -> dict[str, Any]:
 
 
 def run_gate_job(stage: StageContext, job: GateJob[Result], result: type[Result]) -> Result:
-    deadline = stage.platform.settings.deadlines.scorer_seconds
+    settings, params = stage.platform.settings, stage.submission().spec.generation_params
+    extra = len(plan(job.personas)) * settings.deadlines.extra_seconds(params.max_output_tokens)
+    deadline = min(settings.deadlines.scorer_seconds + extra, LONGEST_JOB_SECONDS)
     try:
         return run_job(stage, job, result, deadline, environment=key_for_job(job.endpoint))
     except PlatformError:

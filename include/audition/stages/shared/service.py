@@ -4,7 +4,7 @@ from audition.errors import PlatformError
 from audition.responders import ResponderData
 from audition.responders.lookup import responder_data
 from audition.stages.shared.context import StageContext
-from audition.stages.shared.waits import ServiceRoom, ServiceStart, Waiting, wait_for
+from audition.stages.shared.waits import ServiceRoom, ServiceStart, Waiting
 
 
 def wait_for_service_room(stage: StageContext) -> None:
