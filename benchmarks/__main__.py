@@ -10,7 +10,17 @@ from pathlib import Path
 from audition import MODEL_ENVIRONMENT
 from audition.system.processes import usable_cores
 
-BENCHMARKS = ("serving", "quality", "quantizer", "damage", "pipeline", "arena", "gateway", "gates")
+BENCHMARKS = (
+    "serving",
+    "quality",
+    "quantizer",
+    "damage",
+    "pipeline",
+    "variants",
+    "arena",
+    "gateway",
+    "gates",
+)
 
 
 def main(names: list[str]) -> int:

@@ -1,4 +1,4 @@
-# What `make demo` submits. Try it with `audition check examples/demo.yaml`.
+# What `make demo` submits, and then again with best_of=1. Try it with `audition check examples/demo.yaml`.
 model_repo: HuggingFaceTB/SmolLM2-360M-Instruct
 model_name: SmolLM2 360M
 # Not the model's own chatml, as preflight points out: with that it writes replies about three

@@ -46,7 +46,7 @@ def submit(*options: str) -> tuple[Record, int]:
 
 def console_link() -> str:
     url = json.loads(subprocess.check_output([AUDITION, "up", "--json"]))["gateway_url"]
-    return admin_link(open_registry(load_settings()), url, VISITOR)
+    return f"{admin_link(open_registry(load_settings()), url, VISITOR)}&next=/console/arena"
 
 
 def fetch(repo: str) -> None:
@@ -82,9 +82,7 @@ def main() -> int:
 
     heading("Airflow and the console are still running")
     audition("up")
-    heading(
-        "To vote on a battle between the two, open this link and click Sign in. It works once, within the hour"
-    )
+    heading("To vote in a battle, open this link and click Sign in. It works once, within the hour")
     out.print(console_link(), soft_wrap=True)
     out.print(f"\nTo chat:  {AUDITION} chat {record.submission_id}", soft_wrap=True)
     out.print(f"To stop:  {AUDITION} down", soft_wrap=True)

@@ -116,7 +116,7 @@ def test_evaluate_restarts_a_service_that_gave_way(make_driver):
     first, second = strict.submit("tiny/llama"), strict.submit("tiny/second")
     assert first.status == second.status == "rejected"
     assert make_driver(capacity=ROOM_FOR_ONE).evaluate(first.submission_id).admitted
-    assert list(strict.platform.deployer.services) == [driver.service("tiny-llama_v1")]
+    assert list(strict.platform.deployer.services) == [strict.service("tiny-llama_v1")]
     assert len(strict.jobs("quantize")) == 2
 
 
