@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from audition.errors import InputError
+from audition.errors import FinalError, InputError
 from audition.schemas.flow import Flow
 from audition.stages.shared.task import Skipped
 from audition.stages.shared.waits import Waiting
@@ -44,6 +44,7 @@ def test_a_low_m_eval_score_rejects_with_advice(make_driver):
     assert f"{record.stay_in_character:.2f}, below the minimum of 6.5" in record.reason
     assert "earlier details of the chat (0.0)" in record.reason
     assert " was asked " in record.reason
+    assert ": audition submit tiny/llama --" in record.reason.partition("Next, try")[2]
     assert driver.log(record.submission_id).count("among the worst: ") == 3
     score = record.scores["stay_in_character"]
     assert (score.count, score.unscored, score.high < 6.5) == (25, 0, True)
@@ -188,3 +189,12 @@ def test_the_verdict_needs_no_answer_from_airflow(driver):
     evaluation = driver.deploy(driver.register("tiny/llama"))
     driver.airflow.down = True
     assert driver.award(evaluation, 9).admitted
+
+
+def test_an_evaluation_that_measured_nothing_does_not_show_as_a_pass(driver):
+    id_ = driver.awarded("tiny/llama", 9)
+    evaluation = driver.open(Flow.EVALUATION, {"submission_id": id_})
+    with pytest.raises(FinalError, match="unjudged due to a missing M-Eval score"):
+        driver.perform(evaluation, "verdict")
+    assert (driver.stage(evaluation, "admitted"), driver.record(id_).admitted) == (False, True)
+    assert driver.airflow.notes[evaluation.run_id].startswith("**unjudged**")

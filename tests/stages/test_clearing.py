@@ -29,32 +29,44 @@ def test_a_failed_stage_gets_all_its_tries_again(driver, hub):
 def test_every_stage_runs_again_while_the_model_is_being_judged(driver):
     run = driver.register("tiny/llama")
     evaluation, id_ = driver.deploy(run), run.submission_id
-    before, damage = tries(driver, id_), driver.record(id_).quantization.damage
+    before, built = tries(driver, id_), driver.record(id_).quantization
     for name in before:
         driver.clear(run, name)
-        assert driver.record(id_).quantization.damage == damage
+        assert driver.record(id_).quantization == built
     assert tries(driver, id_) == dict.fromkeys(before, 2)
     assert driver.award(evaluation, 9).admitted
     assert len(driver.airflow.started) == 1
 
 
-def test_a_stress_check_that_then_fails_fails_the_submission(make_driver):
+@pytest.mark.parametrize("first", [Flow.SUBMISSION, Flow.EVALUATION])
+def test_a_stress_check_that_then_fails_fails_the_submission(make_driver, first):
     run = make_driver().register("tiny/llama")
     assert make_driver().deploy(run)
     strict = make_driver(stress={"max_median_seconds": 1e-6})
     with pytest.raises(InputError):
         strict.clear(run, "stress_check")
-    record = strict.verdict(run)
+    ending = strict.current(first, run.submission_id)
+    record = strict.verdict(run) if first is Flow.SUBMISSION else strict.award(ending, 9)
     assert (record.status, record.model_eval_status) == ("failed", None)
 
 
-def test_a_cleared_gate_measures_again_and_a_retried_one_does_not(driver):
+def test_a_cleared_gate_measures_again_and_a_retried_one_does_not(driver, make_driver, tmp_path):
     evaluation = driver.deploy(driver.register("tiny/llama"))
     assert driver.stage(evaluation, "m_eval")
     driver.perform(evaluation, "m_eval", Try(2))
     assert len(driver.jobs("m_eval")) == 1
-    driver.perform(evaluation, "m_eval", Try(3, last=5))
-    assert len(driver.jobs("m_eval")) == 2
+    broken = make_driver({"character_judge": str(tmp_path)})
+    with pytest.raises(PlatformError):
+        broken.perform(evaluation, "m_eval", Try(3, last=5))
+    driver.perform(evaluation, "m_eval", Try(4, last=5))
+    assert len(driver.jobs("m_eval")) == 3
+
+
+def test_a_stress_check_that_is_marked_as_successful_deploys_nothing(driver):
+    run = driver.register("tiny/llama")
+    assert driver.run_before(run, "stress_check")
+    assert not driver.stage(run, "mark_deployed")
+    assert "The stress check has not run" in driver.verdict(run).reason
 
 
 @pytest.mark.parametrize("end", ["admitted", "rejected", "failed", "redeployed"])

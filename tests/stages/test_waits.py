@@ -119,3 +119,20 @@ def test_the_other_waits_only_read_too(driver):
     Sweeper(driver).report()
     assert start() is None
     assert defer(driver, run, "safety_sensor")() == "the safety score"
+
+
+def test_a_paused_dags_tasks_hold_up_no_others(queue):
+    driver, _, waits = queue
+    driver.airflow.paused = True
+    Sweeper(driver)()
+    assert [each() for each in waits] == [None, None], "each joins again when its DAG goes on"
+
+
+def test_a_cleared_task_does_not_queue_behind_those_that_were_cleared_with_it(make_driver):
+    driver = make_driver(capacity=ONE_JOB)
+    evaluation, other = driver.deploy(driver.register(REPOS[0])), checked(driver, REPOS[1])
+    assert driver.stage(evaluation, "m_eval")
+    driver.begin(other, "quantize")
+    defer(driver, evaluation, "safety")
+    with pytest.raises(Waiting, match="place 1"):
+        driver.clear(evaluation, "m_eval")

@@ -36,9 +36,9 @@ class AirflowStandIn:
         self._answer()
         return run_id in self.live
 
-    def has_ended(self, run, task_id):
+    def is_coming(self, run, task_id):
         self._answer()
-        return (run.run_id, task_id) in self.ended_tasks
+        return (run.run_id, task_id) not in self.ended_tasks
 
     def add_note(self, run, note):
         self._answer()

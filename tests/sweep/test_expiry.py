@@ -100,7 +100,7 @@ def test_one_that_cannot_be_torn_down_stops_no_other_and_is_tried_again(driver, 
     assert (driver.record(stuck).status, driver.record(other).status) == ("rejected", "torndown")
     assert "failed (platform fault). OSError: a finalizer holds it" in driver.log(stuck)
     del deployer.delete
-    assert sweep(after=60) == [f"finish tearing down {stuck}"]
+    assert sweep(after=60)[0] == f"finish tearing down {stuck}"
     assert driver.record(stuck).reason == "the end of its grace period"
     assert (driver.stored_files(), deployer.services) == ([], {})
 

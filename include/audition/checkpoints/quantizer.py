@@ -26,7 +26,7 @@ def quantize(
     shards = ShardWriter(
         checkpoint, contents.keep, to_apply, kernel, scratch, out, contents.packed_shapes()
     )
-    shards.write_all()
+    shards.quantize_all()
     parameters = contents.check(shards.read)  # a pickle's tensors are known only now
 
     config = fitted_config(checkpoint.config, shards.read)

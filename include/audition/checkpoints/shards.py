@@ -76,7 +76,7 @@ class ShardWriter:
     written: dict[str, dict[str, Tensor]] = field(default_factory=dict)  # by file
     errors: dict[str, float] = field(default_factory=dict)  # of each quantized tensor
 
-    def write_all(self) -> None:
+    def quantize_all(self) -> None:
         # Downloads stay on this thread, where an interrupt stops them.
         with ExitStack() as leftovers, _worker_thread() as upload, _worker_thread() as convert:
             for shard in self.checkpoint.shards:

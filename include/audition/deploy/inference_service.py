@@ -21,7 +21,6 @@ _VLLM_MAX_TEMPERATURE = 2
 # Of a card, what the weights may take. The rest is for the KV cache and activations.
 _WEIGHT_SHARE = 0.7
 _BESIDE_VLLM_GB = 0.8  # for the predictor's process
-_NO_DEADLINE = {"periodSeconds": 2, "failureThreshold": 100_000}
 # By their Secret. They are optional, because on AWS the service account's role may stand in.
 _STORAGE_VARIABLES = {
     "audition-storage-read": ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
@@ -106,9 +105,11 @@ def _predictor(cluster: Cluster, service: ServiceSpec, *, beside_vllm: bool) -> 
         for key in keys
     ]
     path = f"/v1/models/{config.name}"
-    probe = {"httpGet": {"path": path, "port": _PREDICTOR_PORT}, "timeoutSeconds": 10}
     # The kubelet restarts one that hangs. How long it may take to start is for Audition to say.
-    probes = {"startupProbe": probe | _NO_DEADLINE, "livenessProbe": probe}
+    probes = {
+        "startupProbe": _probe(_PREDICTOR_PORT, path) | {"failureThreshold": 100_000},
+        "livenessProbe": _probe(_PREDICTOR_PORT, path) | {"periodSeconds": 10},
+    }
     return container | _listening(_PREDICTOR_PORT, path) | probes
 
 
@@ -137,5 +138,11 @@ def _vllm(cluster: Cluster, service: ServiceSpec, gpus: int) -> Object:
 
 
 def _listening(port: int, path: str) -> Object:
-    probe = {"httpGet": {"path": path, "port": port}, "periodSeconds": 2, "timeoutSeconds": 10}
-    return {"ports": [{"containerPort": port, "protocol": "TCP"}], "readinessProbe": probe}
+    return {
+        "ports": [{"containerPort": port, "protocol": "TCP"}],
+        "readinessProbe": _probe(port, path),
+    }
+
+
+def _probe(port: int, path: str) -> Object:
+    return {"httpGet": {"path": path, "port": port}, "periodSeconds": 2, "timeoutSeconds": 10}

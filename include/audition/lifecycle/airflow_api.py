@@ -12,7 +12,7 @@ from audition.registry.tables import DagRun
 from audition.settings.cluster import Airflow
 from audition.system.addresses import is_loopback
 
-_ENDED = ("success", "failed", "skipped", "upstream_failed", "removed")
+_COMING = ("deferred", "scheduled", "queued", "running", "up_for_retry")
 _MAX_NOTE = 1000  # characters
 
 
@@ -76,10 +76,10 @@ class AirflowApi:
         run = self.get("dags", dag_id, "dagRuns", run_id)
         return run is not None and run["state"] in ("queued", "running")
 
-    def has_ended(self, run: DagRun, task_id: str) -> bool:
-        """Whether a task will not run again, unless someone clears it."""
+    def is_coming(self, run: DagRun, task_id: str) -> bool:
+        """Whether a task is waiting, or on its way to a worker. One that was cleared is not."""
         task = self.get(*_path(run), "taskInstances", task_id)
-        return task is None or task["state"] in _ENDED
+        return task is not None and task["state"] in _COMING
 
     def add_note(self, run: DagRun, note: str) -> None:
         """It goes above whatever note someone has written."""

@@ -1,5 +1,7 @@
 """The one place where a submission is admitted, rejected, or failed for an error in its run."""
 
+from typing import NamedTuple
+
 from sqlalchemy.orm import Session
 
 from audition.errors import AuditionError, ErrorCode, Fault, PlatformError, error_for
@@ -17,48 +19,56 @@ from audition.settings import Settings
 _GATES = {measurements.CHARACTER, measurements.SAFETY}
 
 
-def decide(platform: Platform, run: DagRun) -> str | None:
-    """Decide whatever the run left undecided, and return its outcome.
+class Verdict(NamedTuple):
+    outcome: str | None  # None where a submission's run ends before its evaluation does
+    reason: str
 
-    There is none yet where a submission's run ends before its evaluation does.
-    """
+
+def decide(platform: Platform, run: DagRun) -> Verdict:
+    """Decide whatever the run left undecided."""
     with platform.registry.write() as session:
-        row = session.get_one(DagRun, run.id)
-        if row.outcome:
-            return row.outcome
+        if outcome := session.get_one(DagRun, run.id).outcome:
+            return Verdict(outcome, "")
         submission = submissions.get(session, run.submission_id)
-        has_say = runs.is_current(session, run, submission)
-        if has_say:
-            _settle(session, submission, run, platform.settings)
+        if has_say := runs.is_current(session, run, submission):
+            reason = _settle(session, submission, run, platform.settings) or submission.reason
+            verdict = Verdict(_outcome(submission, run.flow), reason)
+        else:
+            verdict = Verdict(runs.SUPERSEDED, "another run taking over")
         runs.end_leases(session, run)
     if has_say:
         _clean_up(platform, submission, run.flow)
     # Last, so that a retry after a crash still cleans up.
     with platform.registry.write() as session:
-        outcome = _outcome(submission, run.flow) if has_say else runs.SUPERSEDED
-        session.get_one(DagRun, run.id).outcome = outcome
-    return outcome
+        session.get_one(DagRun, run.id).outcome = verdict.outcome
+    return verdict
 
 
-def _settle(session: Session, submission: Submission, run: DagRun, settings: Settings) -> None:
-    stages = runs.stages(session, run.id)
-    failed = _first_failure(stages)
-    # A stage that someone cleared can also fail after the submission was deployed.
-    failed_late = run.flow is Flow.SUBMISSION and failed and failed.fault is Fault.SUBMITTER
-    if submission.status is Status.PENDING or (submission.is_under_way and failed_late):
-        submissions.move(session, submission, Status.FAILED, _failure(submission, stages))
-        return
+def _settle(
+    session: Session, submission: Submission, run: DagRun, settings: Settings
+) -> str | None:
+    """Returns the reason, if it judged. That need not become the submission's own."""
+    if submission.is_under_way:
+        own = runs.current(session, Flow.SUBMISSION, submission)
+        stages = runs.stages(session, own.id) if own else []
+        # A stage that someone cleared can also fail after the submission was deployed.
+        failed_late = any(stage.fault is Fault.SUBMITTER for stage in stages)
+        if submission.status is Status.PENDING or failed_late:
+            submissions.move(session, submission, Status.FAILED, _failure(submission, stages))
+            return None
     evaluation = runs.current(session, Flow.EVALUATION, submission)
     if not (evaluation and submission.is_being_evaluated):
-        return
+        return None
     # A submission's run judges only with both scores in: the evaluation may yet go on.
-    if evaluation.id == run.id or measurements.of_run(session, evaluation.id).keys() >= _GATES:
-        _admit_or_reject(session, submission, _evidence(session, submission, evaluation), settings)
+    if evaluation.id != run.id and _GATES - measurements.of_run(session, evaluation.id).keys():
+        return None
+    evidence = _evidence(session, submission, evaluation)
+    return _admit_or_reject(session, submission, evidence, settings)
 
 
 def _admit_or_reject(
     session: Session, submission: Submission, evidence: Evidence, settings: Settings
-) -> None:
+) -> str:
     submission.eval_status = EvalStatus.SUCCESS if evidence.is_complete else EvalStatus.ERROR
     if rejected := rejection(evidence, settings.gates):
         rejected = _with_advice(rejected, submission, evidence, settings)
@@ -67,7 +77,7 @@ def _admit_or_reject(
     if submission.status is Status.INACTIVE or (submission.admitted and ours):
         stays = "admitted" if submission.admitted else "inactive"
         logs.append(session, submission.id, f"{submission.id} stays {stays} after {reason}")
-        return
+        return logs.clean(str(reason))
     status = Status.REJECTED if rejected else Status.DEPLOYED
     if submission.status is status:
         submissions.set_reason(submission, reason)
@@ -78,6 +88,7 @@ def _admit_or_reject(
     submission.admitted = not rejected
     if submission.admitted:
         entries.enter(session, submission)
+    return submission.reason
 
 
 def _with_advice(
@@ -131,6 +142,8 @@ def _failure(submission: Submission, stages: list[StageRun]) -> AuditionError:
 def _outcome(submission: Submission, flow: Flow) -> str | None:
     if submission.awaits(flow):
         return None
+    if submission.admitted and submission.eval_status is EvalStatus.ERROR:
+        return runs.UNJUDGED
     return runs.ADMITTED if submission.admitted else str(submission.status)
 
 

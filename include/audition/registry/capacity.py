@@ -141,10 +141,13 @@ def holders(session: Session) -> set[str]:
     return set(session.scalars(select(Reservation.holder)))
 
 
-def waiting_jobs(session: Session) -> list[str]:
-    """The holders of submissions' places in the jobs' queue."""
-    query = select(Reservation.holder).filter_by(granted=False, service=None)
-    return list(session.scalars(query.where(Reservation.submission_id.is_not(None))))
+def waiting(session: Session) -> list[Reservation]:
+    """Submissions' places in both queues."""
+    return [row for row in _everyone(session) if row.submission_id and not row.granted]
+
+
+def leave_queue(session: Session, holder: str) -> None:
+    session.execute(delete(Reservation).filter_by(holder=holder, granted=False))
 
 
 def queue_position(session: Session, submission_id: str) -> int | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, exists, or_, select
+from sqlalchemy import ColumnElement, Select, delete, exists, or_, select
 from sqlalchemy.orm import Session, aliased, undefer
 
 from audition.personas.persona import digest
@@ -22,6 +22,10 @@ _JUDGES_PATH = re.compile(r"^/.*(?= (?:rubric|threshold)-)")
 
 def add(session: Session, run: int, topic: str, value: float, detail: dict[str, Any]) -> None:
     session.merge(Measurement(run=run, topic=topic, value=value, detail=detail))
+
+
+def remove(session: Session, run: int, topic: str) -> None:
+    session.execute(delete(Measurement).filter_by(run=run, topic=topic))
 
 
 def of_run(session: Session, run: int) -> dict[str, float]:

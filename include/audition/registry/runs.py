@@ -7,10 +7,12 @@ from audition.errors import Fault
 from audition.registry import artifacts, capacity, logs, measurements
 from audition.registry.tables import DagRun, Dispatch, Measurement, StageRun, Submission, now
 from audition.schemas.flow import Flow
+from audition.schemas.status import Status
 
-# A run's outcome is one of these two, or else the status that it left its submission in.
+# A run's outcome is one of these, or else the status that it left its submission in.
 ADMITTED = "admitted"
 SUPERSEDED = "superseded"
+UNJUDGED = "unjudged"  # a gate gave no score, so a model that was admitted before stays so
 
 
 def attempt_run_id(submission: Submission) -> str:
@@ -62,6 +64,12 @@ def current(session: Session, flow: Flow, submission: Submission) -> DagRun | No
         flow=flow, submission_id=submission.id, attempt=submission.attempt
     )
     return session.scalar(query.order_by(DagRun.id.desc()).limit(1))
+
+
+def deciding(session: Session, submission: Submission) -> DagRun | None:
+    """The run whose verdict it awaits."""
+    flow = Flow.SUBMISSION if submission.status is Status.PENDING else Flow.EVALUATION
+    return current(session, flow, submission)
 
 
 def is_current(session: Session, run: DagRun, submission: Submission) -> bool:

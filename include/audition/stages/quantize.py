@@ -23,6 +23,7 @@ def _wait(stage: StageContext) -> None:
 def quantize(stage: StageContext) -> None:
     scheme = stage.submission().spec.scheme
     stage.log(f"the scheme is {scheme}")
+    # `QuantizeJob.run` does the quantizing, in a subprocess or a pod.
     built = build(stage, ArtifactKind.MODEL, partial(QuantizeJob, scheme=scheme))
     _add_to_record(stage, built)
     measure_damage(stage)
@@ -33,8 +34,9 @@ def _add_to_record(stage: StageContext, built: Built) -> None:
     worst = stored_worst(stage.platform.stores[ArtifactKind.MODEL], built.prefix)
     with stage.editing() as (session, submission):
         need, earlier = needed(submission, ArtifactKind.MODEL), submission.quantization
-        if earlier and not (earlier.damage or earlier.unmeasured):
-            reused &= earlier.reused  # an earlier try may have built it, and failed to measure it
+        unfinished = earlier and not (earlier.damage or earlier.unmeasured)
+        if earlier and (unfinished or stage.this_try.follows_a_clear):
+            reused &= earlier.reused  # an earlier try may have built it
         # Preflight could only estimate the parameters of a pickle.
         submission.model = need.facts.model_copy(update={"parameters": manifest.parameters})
         artifact = artifacts.ready(session, need.key)

@@ -22,27 +22,26 @@ _NOTED_REASON = 400  # characters
 
 
 def verdict(task: Task) -> dict[str, Any]:
-    """Publishes the record. A rejection is a success, and a failed submission fails the task."""
+    """Publishes the record. A rejection is a success, and the task fails if there is no verdict."""
     platform, run = task.platform, task.find_run()
     if run is None:
         raise FinalError("This run has no submission: see the log of its first task.")
-    outcome = decide(platform, run)
+    outcome, reason = decide(platform, run)
     with platform.registry.read() as session:
         submission = submissions.get(session, run.submission_id)
         record = record_of(session, submission, platform.settings.arena)
     document = record.model_dump(mode="json")
+    said = f"{submission.id} is {outcome} due to {reason}"
     if run.outcome:
-        log.warning("%s", changes_nothing(run))
+        log.warning("%s", said := changes_nothing(run))
     elif outcome is None:
-        log.info("%s is still being judged, and that run gives its verdict.", submission.id)
+        said = f"This run was stopped, and {submission.id} is still being judged by its evaluation."
     else:
-        reason = "another run taking over" if outcome == runs.SUPERSEDED else submission.reason
-        log.info("%s is %s due to %s", submission.id, outcome, reason)
+        log.info("%s", said)
         _add_note(task, run, outcome, reason)
-    if outcome == Status.FAILED:
+    if outcome in (Status.FAILED, runs.UNJUDGED, None):
         task.publish(document)
-        cause = "" if run.outcome else f" due to {record.reason}"
-        raise FinalError(f"{submission.id} failed{cause}")
+        raise FinalError(said)
     return document
 
 

@@ -3,14 +3,12 @@
 from functools import partial
 
 from sqlalchemy import or_, select
-from sqlalchemy.orm import Session
 
 from audition.errors import Fault, Superseded
 from audition.lifecycle import recovery
 from audition.lifecycle.platform import Platform
 from audition.registry import runs
 from audition.registry.tables import DagRun, Submission
-from audition.schemas.flow import Flow
 from audition.schemas.status import EvalStatus, Status
 from audition.services import restarts
 from audition.sweep.report import Report
@@ -31,7 +29,7 @@ def restart_runs(platform: Platform, report: Report) -> None:
     )
     with platform.registry.read() as session:
         query = select(Submission).where(undecided).order_by(Submission.created_at)
-        found = [(row.id, _deciding_run(session, row)) for row in session.scalars(query).all()]
+        found = [(row.id, runs.deciding(session, row)) for row in session.scalars(query).all()]
     for id_, run in found:
         with report.item(f"looking for the run of {id_}"):
             if run is None:
@@ -43,11 +41,6 @@ def restart_runs(platform: Platform, report: Report) -> None:
 
 def restart(platform: Platform, lost: DagRun) -> None:
     platform.dispatcher.dispatch(recovery.restart(platform, lost))
-
-
-def _deciding_run(session: Session, submission: Submission) -> DagRun | None:
-    flow = Flow.SUBMISSION if submission.status is Status.PENDING else Flow.EVALUATION
-    return runs.current(session, flow, submission)
 
 
 def _start_first(platform: Platform, submission_id: str) -> None:

@@ -8,6 +8,7 @@ import re
 from functools import partial
 
 from sqlalchemy import select, update
+from sqlalchemy.orm import Session
 
 from audition.artifacts.deletion import erase
 from audition.errors import Superseded
@@ -15,7 +16,7 @@ from audition.jobs.launch import jobs_prefix
 from audition.jobs.runner import JobId
 from audition.lifecycle.platform import Platform
 from audition.registry import artifacts, capacity, runs
-from audition.registry.tables import ArtifactKind, Submission
+from audition.registry.tables import ArtifactKind, DagRun, Reservation, Submission
 from audition.schemas.status import Status
 from audition.services import restarts
 from audition.sweep.report import Report
@@ -83,21 +84,29 @@ def delete_files(platform: Platform, report: Report) -> None:
 
 
 def free_places(platform: Platform, report: Report) -> None:
-    """A waiting task that someone marks as failed or successful never comes to leave the queue."""
+    """A task that was marked, cleared or paused while it waited would hold up all behind it."""
 
     def leave(holder: str) -> None:
         with platform.registry.write() as session:
-            if holder in capacity.waiting_jobs(session):
-                capacity.release(session, holder)
+            capacity.leave_queue(session, holder)
 
     with platform.registry.read() as session:
-        places = {
-            name: runs.stage_of_holder(session, name) for name in capacity.waiting_jobs(session)
-        }
+        places = {row.holder: _task_in(session, row) for row in capacity.waiting(session)}
     for holder, (run, stage) in places.items():
-        if platform.airflow().has_ended(run, stage):
-            why = f"its task {stage} has ended"
-            report.do(f"free the place of {holder} in the queue", why, partial(leave, holder))
+        if run and stage and not platform.airflow().is_coming(run, stage):
+            why = f"its task {stage} no longer waits"
+        elif run and platform.airflow().is_paused(run.flow.dag_id):
+            why = f"{run.flow.dag_id} is paused"
+        else:
+            continue
+        report.do(f"free the place of {holder} in the queue", why, partial(leave, holder))
+
+
+def _task_in(session: Session, place: Reservation) -> tuple[DagRun | None, str | None]:
+    """A place for a service is the submission's, whichever of its run's tasks waits in it."""
+    if not place.service:
+        return runs.stage_of_holder(session, place.holder)
+    return runs.deciding(session, session.get_one(Submission, place.submission_id)), None
 
 
 def free_capacity(platform: Platform, report: Report) -> None:

@@ -75,6 +75,7 @@ class RecordedStage:
         _skip_if_over(stage)
         try:
             stage.submission()
+            _leave_places_of_cleared_tasks(stage)
             if self.sensor:
                 self._start(stage)
             self.waits(stage)
@@ -113,6 +114,18 @@ def _skip_if_over(stage: StageContext) -> None:
             with stage.platform.registry.write() as session:
                 _end_leases(session, stage)
             raise Skipped(changes_nothing(stage.run, str(reason))) from None
+
+
+def _leave_places_of_cleared_tasks(stage: StageContext) -> None:
+    """Those downstream were cleared with this one, and it must not queue behind them."""
+    if not stage.this_try.follows_a_clear:
+        return
+    with stage.platform.registry.write() as session:
+        if stage.holder in capacity.holders(session):
+            return  # it has done this before it was deferred
+        for place in capacity.waiting(session):
+            if place.holder.startswith(runs.holder(stage.run)):
+                capacity.leave_queue(session, place.holder)
 
 
 def _note_wait(stage: StageContext, waiting: Waiting) -> None:

@@ -35,8 +35,10 @@ def found(stage: StageContext, topic: str) -> Score | None:
 
 def is_measured(stage: StageContext, topic: str) -> bool:
     """By an earlier try, or by a run that was lost. Clearing the task measures it again."""
-    score = None if stage.this_try.follows_a_clear else found(stage, topic)
-    if score:
+    if stage.this_try.follows_a_clear:
+        with stage.editing() as (session, _):
+            measurements.remove(session, stage.run.id, topic)
+    if score := found(stage, topic):
         stage.log(f"{topic} is {score}, as measured before")
     return score is not None
 
