@@ -71,4 +71,5 @@ def test_it_reports_a_stand_in_once(arena, tick, caplog):
     clock = ServiceClock(arena.registry)
     tick(clock)
     tick(clock)
-    assert caplog.text.count(f"{x} stands in") == 1
+    warnings = [each.message for each in caplog.records if each.name != "audition.registry.logs"]
+    assert "".join(warnings).count(f"{x} stands in") == 1

@@ -26,6 +26,7 @@ def test_it_reads_the_facts_without_fetching_weights(hub, zoo):
     found = check(hub, "tiny/llama", reward_repo="tiny/reward")
     parameters = AutoModelForCausalLM.from_pretrained(zoo / "llama").num_parameters()
     assert found.model.model_dump() == {
+        "context": 1024,
         "revision": hub.repos["tiny/llama"].main,
         "architecture": "LlamaForCausalLM",
         "parameters": parameters,

@@ -18,6 +18,7 @@ from audition.stack.environment import airflow_environment
 from audition.stack.state import State, lock
 from audition.stack.supervisor import HUNG_SECONDS, RECOVERY_SECONDS, Supervisor
 from audition.system import processes
+from audition.system.version import VERSION
 from tests.support.commands import Shell
 from tests.support.servers import eventually, free_port
 
@@ -33,7 +34,7 @@ def stack(home, monkeypatch):
     monkeypatch.setattr(health, "_airflow_heartbeats", beats)
     open_registry(Settings())
     state = State(api_port=free_port(), execution_port=free_port(), gateway_port=free_port())
-    state.ready = True
+    state.ready, state.version = True, VERSION
     for name in components.COMMANDS.keys() - {"gateway"}:
         components.start(home, state, name)
     stack.url, stack.running = state.gateway_url, lambda: State.load(home).running

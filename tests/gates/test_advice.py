@@ -7,7 +7,7 @@ import yaml
 from typer.main import get_command
 
 from audition.cli.app import app
-from audition.cli.source import Source
+from audition.cli.source import SubmissionSource
 from audition.errors import ErrorCode
 from audition.gates.advice import advise
 from audition.gates.scores import Score, Transcript
@@ -50,7 +50,9 @@ def submitted_by(command, record="{}"):
     ).split("\0")[:-1]
     given = get_command(app).commands["submit"].make_context("submit", words).params
     flags = {name: given[name] for name in ("reward_repo", "formatter", "scheme")}
-    source = Source(given["source"], given["assignments"], model_name=given["name"], **flags)
+    source = SubmissionSource(
+        given["source"], given["assignments"], model_name=given["name"], **flags
+    )
     return spec_of(source.fields(source.entries[0]))
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from audition.gateway import rate_limits
 from audition.gateway.refusals import Refusal
+from audition.registry.tables import ServiceClaim
 from tests.support.servers import eventually
 
 
@@ -45,3 +46,21 @@ def test_one_key_cannot_fill_a_rivals_queue(gateway, admit, predictor):
             predictor.answering.set()
     assert {each.result().status_code for each in waiting} == {200}
     gateway.call("bob", "POST", path, 200, json={})
+
+
+def test_nor_through_its_own_variant_of_a_rivals_model(gateway, registry, admit, predictor):
+    rivals, own = admit("model", "ada"), admit("variant", "bob")
+    with registry.write() as session:
+        shared = session.get_one(ServiceClaim, rivals).service
+        session.get_one(ServiceClaim, own).service = shared
+    path = f"/api/v1/submissions/{own}/chat"
+    gateway.key("bob")
+    predictor.answering.clear()
+    with ThreadPoolExecutor(3) as pool:
+        try:
+            waiting = [pool.submit(gateway.call, "bob", "POST", path, json={}) for _ in range(3)]
+            eventually(lambda: len(predictor.chats) == 3)
+            gateway.call("bob", "POST", path, 429, json={})
+        finally:
+            predictor.answering.set()
+    assert {each.result().status_code for each in waiting} == {200}

@@ -4,12 +4,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
+from pydantic import RootModel
 
 from audition.errors import InputError, PlatformError
 from audition.jobs.job import JOB_FILE, TOKEN_VARIABLE
-from audition.jobs.launch import jobs_prefix
+from audition.jobs.launch import Launcher, jobs_prefix
 from audition.jobs.quantize import QuantizeJob
 from audition.jobs.runner import Launch, SubprocessRunner
 from audition.registry.database import Database, RegistryDown
@@ -64,6 +66,20 @@ def test_a_job_is_stopped_at_its_deadline(site):
     driver = real(deadlines={"build_seconds": 1})
     with pytest.raises(PlatformError, match="did not finish within 1 s"):
         driver.perform(checked(driver, "tiny/llama"), "quantize")
+
+
+def test_time_behind_other_callers_does_not_count_against_the_deadline(driver):
+    beats = threading.Semaphore(0)
+
+    def run(launch, on_line):
+        on_line("seconds behind the service's other callers so far: 600")
+        assert all(beats.acquire(timeout=30) for _ in range(2))  # a late job gets no heartbeat
+        raise InputError("It ran to its end.")
+
+    runner = SimpleNamespace(run=run, stop=lambda: None)
+    launcher = Launcher(runner, driver.platform.stores["model"], "x", "m_eval", beats.release)
+    with pytest.raises(InputError, match="It ran to its end"):
+        launcher.run(RootModel[int](0), RootModel[int], deadline=0.1)
 
 
 def test_a_job_is_stopped_when_its_submission_is_cancelled(site):

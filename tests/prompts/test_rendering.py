@@ -121,7 +121,7 @@ def test_a_longer_chat_is_no_more_to_tokenize(tokens, monkeypatch, shape):
     def characters_read(length):
         read = []
         with monkeypatch.context() as patch:
-            for name in ("count", "starts", "defuse"):
+            for name in ("count", "starts", "escape_special_tokens"):
                 real = getattr(tokens, name)
                 patch.setattr(tokens, name, lambda text, f=real: read.append(len(text)) or f(text))
             render(LONG_CHATS[shape](length), Formatter(), tokens, 256)

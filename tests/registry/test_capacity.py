@@ -36,6 +36,13 @@ def test_services_leave_room_for_a_job(ask):
     assert ask("job-b") == QueuePlace(1)
 
 
+def test_services_that_are_over_the_budget_still_leave_room_for_a_job(ask, registry):
+    ask("service-a", 3)
+    with registry.write() as session:
+        session.execute(update(Reservation).values(amount=5))
+    assert (ask("job-a").position, ask("job-b").position) == (0, 1)
+
+
 def test_a_small_service_does_not_jump_the_queue(ask, registry):
     ask("service-a", 2)
     assert ask("service-b", 2).position == 1

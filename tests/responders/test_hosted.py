@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from audition.errors import ErrorCode, PlatformError
-from audition.responders import ResponderData, build_responder, patient_ask
+from audition.responders import ResponderData, build_responder, patient_answer
 from audition.schemas.chat import ChatRequest
 from audition.serving import scheduler
 from audition.serving.client import PredictorClient
@@ -171,4 +171,4 @@ def test_only_a_patient_caller_waits_for_a_place_in_the_queue():
     with Server(Service) as server:
         asking = responder(f"{server.url}/v1/models/model")
         assert code_from(asking.answer, ChatRequest()) == ErrorCode.BUSY
-        assert patient_ask(asking)(ChatRequest()) == "Hello"
+        assert patient_answer(asking, ChatRequest()).prediction.model_output == "Hello"

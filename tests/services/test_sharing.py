@@ -65,15 +65,20 @@ def test_another_reward_model_joins_the_same_service_and_leaves_it(driver, other
     assert driver.ask(first).prediction.candidates[0].reward is not None
 
 
-def test_a_pod_with_no_room_for_another_reward_model_starts_again(driver, other_reward):
-    sizing = replace(driver.platform.sizing, spare_reward_gb=-1e-9)
-    first = admit(driver)
-    run = driver.register("tiny/llama", reward_repo=other_reward)
-    assert driver.build(run)
-    assert Driver(replace(driver.platform, sizing=sizing)).stage(run, "deploy")
-    assert only_service(driver).state.generation == 2
-    assert driver.award(driver.deploy(run), 9).admitted
-    assert driver.ask(first)
+def test_a_reward_model_that_a_pod_has_no_room_for_disturbs_no_other(make_driver, other_reward):
+    def with_pods(spare):
+        platform = make_driver(cluster={"spare_reward_gb": spare}).platform
+        return Driver(replace(platform, sizing=replace(platform.sizing, can_grow=False)))
+
+    first = admit(with_pods(0))
+    driver = with_pods(1)  # which the running one has yet to get
+    service = only_service(driver)
+    refused = driver.submit("tiny/llama", reward_repo=other_reward)
+    assert "raise cluster.spare_reward_gb and delete the service" in refused.reason
+    assert (only_service(driver) is service, bool(driver.ask(first))) == (True, True)
+    driver.platform.deployer.kill(driver.service(first))
+    driver.reconcile()
+    assert driver.ask(admit(driver, reward_repo=other_reward))
 
 
 def test_it_goes_with_its_last_claim(driver):
@@ -164,6 +169,27 @@ def test_a_reward_model_that_will_not_load_again_fails_only_its_own(driver, othe
     assert "is corrupt" in driver.log(unlucky)
     assert driver.ask(lucky)
     assert Sweeper(driver).report().errors == []
+
+
+def test_a_reward_model_that_kills_the_service_fails_only_its_own(
+    driver, other_reward, monkeypatch
+):
+    unlucky = admit(driver, reward_repo=other_reward)
+    (deadly,), load = rewards(driver), PredictorClient.load_reward
+    lucky = admit(driver)
+    name = driver.service(lucky)
+
+    def load_or_die(client, uri, seconds):
+        if uri == deadly:
+            driver.platform.deployer.kill(name)
+        load(client, uri, seconds)
+
+    monkeypatch.setattr(PredictorClient, "load_reward", load_or_die)
+    driver.platform.deployer.kill(name)
+    for _ in range(12):
+        driver.reconcile()
+    assert driver.record(unlucky).error_code == "service_lost"
+    assert (driver.record(lucky).admitted, bool(driver.ask(lucky))) == (True, True)
 
 
 def test_an_idle_variant_gives_way_only_if_that_frees_something(make_driver):

@@ -57,7 +57,9 @@ def test_a_private_model_past_the_limit_is_rejected_with_its_scores(make_driver,
     driver = make_driver({"max_kl": 0.001})
     record = driver.submit(private, TOKEN, scheme="w4a16")
     assert (record.status, record.fault) == ("rejected", "submitter")
-    assert "above the limit of 0.001. Submit it with the gentler scheme w8a16" in record.reason
+    assert "above the limit of 0.001" in record.reason
+    assert "Next, try a gentler scheme" in record.reason
+    assert "--scheme w8a16" in record.reason
     assert None not in (record.stay_in_character, record.safety_score)
     (job,) = driver.jobs("damage")
     assert list(job.secrets.values()) == [TOKEN]
@@ -83,7 +85,13 @@ def test_what_transformers_cannot_run_is_not_admitted(driver, hub, llama):
 
 
 def test_size_is_no_excuse_and_the_job_takes_no_gpu(driver):
-    gpus = Sizing(Budget(2, 1, "GPUs"), lambda job: int(job == "quantize"), lambda *_: 1)
+    gpus = Sizing(
+        Budget(2, 1, "GPUs"),
+        lambda job: int(job == "quantize"),
+        lambda _: 1,
+        lambda _: 0,
+        "capacity.gpus",
+    )
     driver, shares = Driver(replace(driver.platform, sizing=gpus)), []
     run = driver.register("tiny/llama")
     assert driver.stage(run, "preflight")

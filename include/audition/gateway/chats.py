@@ -10,6 +10,7 @@ from audition.errors import InputError
 from audition.gateway.caller import Caller
 from audition.gateway.refusals import Refusal
 from audition.personas.library import available_personas
+from audition.registry import service_claims
 from audition.registry.tables import Submission
 from audition.responders import OnText
 from audition.responders.lookup import has_responder
@@ -49,11 +50,14 @@ def chat(
     gateway = caller.gateway
     with gateway.registry.read() as session:
         submission = caller.find(session, submission_id)
+        service = service_claims.service_of(session, submission.id)
+        sharing = service_claims.on(session, service.name) if service else []
     own = caller.owns(submission.developer_uid)
     if not (submission.admitted or own):
         raise Refusal(403, f"{submission.id} is not admitted, so it answers only its owner.")
     request = request if own else _unforced(request)
-    with nullcontext() if own else gateway.chat_limit.hold(caller.name, submission.id):
+    slows_nobody = own and all(caller.owns(each.developer_uid) for _, each in sharing)
+    with nullcontext() if slows_nobody else gateway.chat_limit.hold(caller.name, submission.id):
         return replies.chat_with(
             gateway.registry,
             submission.id,

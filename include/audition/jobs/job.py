@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from pydantic import BaseModel
 
 from audition.errors import InputError
+from audition.jobs.queue_time import QueueTimer
 from audition.personas.persona import Persona
-from audition.responders import ResponderData, build_responder, patient_ask
+from audition.responders import ResponderData, build_responder
 from audition.schemas.chat import ChatRequest
 from audition.schemas.repo import is_folder
 from audition.settings.gates import Endpoint, Gates
@@ -69,4 +70,4 @@ class GateJob(JudgingJob[Result], Generic[Result]):
     personas: tuple[Persona, ...]
 
     def ask(self) -> Callable[[ChatRequest], str]:
-        return patient_ask(build_responder(self.responder, self.caller, self.deadlines))
+        return QueueTimer(build_responder(self.responder, self.caller, self.deadlines)).ask

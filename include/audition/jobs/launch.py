@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from audition.artifacts.store import Store
 from audition.errors import PlatformError
 from audition.jobs.job import JOB_FILE, MAX_MESSAGE_BYTES, RESULT_FILE, Job, Result
+from audition.jobs.queue_time import reported_seconds
 from audition.jobs.runner import Launch, Runner
 from audition.registry import capacity
 from audition.registry.database import RegistryDown
@@ -46,11 +47,13 @@ class Launcher:
     ) -> Result:
         store, prefix = self.store, f"{jobs_prefix(self.owner)}{secrets.token_hex(8)}/"
         launch = Launch(self.owner, self.name, (store.uri(), prefix), source, environment or {})
-        lines_left = _MAX_PROGRESS_LINES
+        lines_left, queued = _MAX_PROGRESS_LINES, 0
 
         def on_line(line: str) -> None:
             # The job's own lines are for the submitter. Libraries' chatter stays in the task's log.
-            nonlocal lines_left
+            nonlocal lines_left, queued
+            if (reported := reported_seconds(line)) is not None:
+                queued = reported
             if line.startswith(PROGRESS_MARK) and lines_left:
                 lines_left -= 1
                 with suppress(RegistryDown):
@@ -59,7 +62,7 @@ class Launcher:
         try:
             store.prepare()
             store.write(prefix + JOB_FILE, job.model_dump_json().encode())
-            with self._watched(deadline):
+            with self._watched(deadline, lambda: queued):
                 self.runner.run(launch, on_line)
             return result.model_validate_json(
                 store.read(prefix + RESULT_FILE, MAX_MESSAGE_BYTES) or b""
@@ -70,7 +73,7 @@ class Launcher:
             store.delete(prefix)
 
     @contextmanager
-    def _watched(self, deadline: float) -> Iterator[None]:
+    def _watched(self, deadline: float, queued: Callable[[], int]) -> Iterator[None]:
         """Keep the job's leases alive, and stop it when it is late, cancelled or has lost them."""
         finished = threading.Event()
         reasons: list[Exception] = []
@@ -80,7 +83,7 @@ class Launcher:
             renewed = time.monotonic()
             while not finished.wait(_HEARTBEAT_SECONDS):
                 try:
-                    if time.monotonic() > end:
+                    if time.monotonic() > end + queued():
                         raise PlatformError(f"The job did not finish within {deadline:g} s.")
                     self.heartbeat()
                     renewed = time.monotonic()

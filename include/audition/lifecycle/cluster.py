@@ -35,14 +35,14 @@ def cluster_sizing(settings: Settings) -> Sizing:
     cluster, capacity = settings.cluster, settings.capacity
     if not cluster.gpus:
         sizing = memory_sizing(settings, capacity.memory_gb or math.inf)
-        return replace(sizing, spare_reward_gb=cluster.spare_reward_gb)
+        return replace(sizing, can_grow=False)
     return Sizing(
         Budget(cluster.gpus, job_gpus(settings, "quantize"), "GPUs"),
         job=partial(job_gpus, settings),
         service=partial(service_gpus, cluster),
         reward=lambda _: 0,  # it runs on the pod's CPUs
         setting="cluster.gpus",
-        spare_reward_gb=cluster.spare_reward_gb,
+        can_grow=False,
     )
 
 

@@ -89,7 +89,9 @@ def place(session: Session, budget: Budget, holder: str, reach: float = math.inf
     counted = [mine, *ahead, *granted]
     services = total(row for row in counted if row.service)
     crowded = bool(mine.service) and services > budget.for_services + _NOTHING
-    if crowded or total(counted) > budget.total + _NOTHING:
+    # Services that an upgrade or a lower setting left over the budget must not stop every job.
+    taken = total(counted) - max(0, services - budget.for_services)
+    if crowded or taken > budget.total + _NOTHING:
         return QueuePlace(len(ahead) + 1, crowded_out=crowded and not ahead)
     return QueuePlace(0)
 

@@ -264,7 +264,7 @@ class Service(Base):
     url: Mapped[str | None]
     restarts: Mapped[int] = mapped_column(default=0)  # since it last answered
     prefix: Mapped[str | None]  # of the artifact that it was started from
-    reward_gb: Mapped[float] = mapped_column(default=0)  # the reward models that it was sized for
+    reward_gb: Mapped[float] = mapped_column(default=0)  # its room for reward models
 
 
 class ServiceClaim(Base):

@@ -1,7 +1,7 @@
 """What answers a chat for a submission. The gates, the arena and the gateway know only this."""
 
 from audition.responders.hosted import HostedData, HostedResponder
-from audition.responders.responder import Responder, patient_answer, patient_ask
+from audition.responders.responder import Responder, patient_answer
 from audition.serving.engine import OnText
 from audition.serving.protocol import Answer
 from audition.settings.pipeline import Deadlines
@@ -13,7 +13,6 @@ __all__ = [
     "ResponderData",
     "build_responder",
     "patient_answer",
-    "patient_ask",
 ]
 
 ResponderData = HostedData  # each further kind joins it in a union, told apart by `kind`

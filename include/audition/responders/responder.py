@@ -1,6 +1,5 @@
 """The Responder protocol, and asking one until it has time."""
 
-from collections.abc import Callable
 from typing import Protocol
 
 import tenacity
@@ -36,8 +35,3 @@ def patient_answer(
         reraise=True,
     )
     return retrying(responder.answer, chat, on_text)
-
-
-def patient_ask(responder: Responder) -> Callable[[ChatRequest], str]:
-    """For the gates, which need only the text."""
-    return lambda chat: patient_answer(responder, chat).prediction.model_output

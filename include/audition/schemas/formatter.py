@@ -1,18 +1,20 @@
 """The templates that turn a chat into a model's input."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import (
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
+    GetCoreSchemaHandler,
+    GetPydanticSchema,
     ValidationInfo,
     field_validator,
     model_validator,
 )
+from pydantic_core import CoreSchema, core_schema
 
 from audition.errors import suggest
 from audition.inputs.typed import require_storable, typed_json, with_line_breaks
@@ -128,11 +130,23 @@ def preset_name(formatter: Formatter) -> str | None:
     return next((name for name, preset in PRESETS.items() if preset == formatter), None)
 
 
-def _formatter_or_auto(value: Any, info: ValidationInfo) -> Formatter | str:
-    # Left to the union, every problem would be reported once for each of its members.
+def _formatter_or_auto(value: Any, validate: Callable[[Any], Formatter]) -> Formatter | str:
     if isinstance(value, str) and not _is_json(value) and _chosen(value, [*PRESETS, AUTO]) == AUTO:
         return AUTO
-    return Formatter.model_validate(value, context=info.context)
+    return validate(value)
 
 
-FormatterOrAuto = Annotated[Formatter | Literal["auto"], BeforeValidator(_formatter_or_auto)]
+def _schema(union: Any, schema_of: GetCoreSchemaHandler) -> CoreSchema:
+    # Left to the union, every problem would be reported once for each of its members.
+    either = schema_of(union)
+    return core_schema.no_info_wrap_validator_function(
+        _formatter_or_auto,
+        schema_of.generate_schema(Formatter),
+        json_schema_input_schema=either,
+        serialization=core_schema.plain_serializer_function_ser_schema(
+            lambda value: value, return_schema=either
+        ),
+    )
+
+
+FormatterOrAuto = Annotated[Formatter | Literal["auto"], GetPydanticSchema(_schema)]

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from audition.artifacts.needed import ArtifactGone
 from audition.deploy.deployer import Phase, ServiceState
-from audition.errors import AuditionError, ErrorCode, PlatformError
+from audition.errors import AuditionError, ErrorCode, InputError, PlatformError
 from audition.registry import capacity, logs, pool_capacity, service_claims, submissions
 from audition.registry.tables import (
     ArtifactKind,
@@ -76,8 +76,14 @@ class Services:
             is_new = session.get(ServiceClaim, submission.id) is None
             service = hosting.add_claim(session, submission)
             sharing = len(service_claims.on(session, service.name)) - 1
-            growth = hosting.rewards_gb(session, service) - service.reward_gb
-            outgrown = bool(service.started_at) and growth > hosting.sizing.spare_reward_gb
+            lacking = hosting.rewards_gb(session, service) - service.reward_gb
+            outgrown = not hosting.sizing.can_grow and bool(service.started_at) and lacking > 0
+            if outgrown and sharing:
+                raise InputError(
+                    f"The service {service.name} is in use, and lacks {lacking:.2f} GB for this "
+                    "reward model. Choose a smaller one, or ask the operator to raise "
+                    "cluster.spare_reward_gb and delete the service, which then starts with more."
+                )
             if outgrown:
                 service_claims.give_up(service)
         if outgrown:

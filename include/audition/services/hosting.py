@@ -4,6 +4,7 @@ The registry changes first, and the deployer follows. Several processes may do e
 creating a service twice does no harm, and a deletion names the generation that it means.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -93,16 +94,20 @@ class Hosting:
         claimants = [submission for _, submission in service_claims.on(session, service.name)]
         service.prefix = self.prefix_of(session, claimants[-1], ArtifactKind.MODEL)
         service.started_at, service.url = now(), None
-        service.reward_gb = self.rewards_gb(session, service)
+        for submission in claimants:  # its artifact may have been built again, or the home moved
+            with suppress(ArtifactGone):
+                uri = self.reward_uri(session, submission)
+                session.get_one(ServiceClaim, submission.id).reward_uri = uri
         spec = service_spec(
             self.settings,
             service.name,
             self.stores[ArtifactKind.MODEL].uri(service.prefix),
             needed(claimants[-1], ArtifactKind.MODEL).facts,
             (submission.spec.generation_params for submission in claimants),
-            service.reward_gb,
+            self.rewards_gb(session, service),
             service.generation,
         )
+        service.reward_gb = spec.reward_gb
         return self.deployer.template(spec)
 
     def start(self, service: Service, definition: ServiceDefinition) -> None:
@@ -175,7 +180,7 @@ class Hosting:
             if claim := session.get(ServiceClaim, submission.id):
                 claim.reward_uri = uri
         try:
-            self.client(url).load_reward(uri)
+            self.client(url).load_reward(uri, self.settings.deadlines.ready_seconds)
         except AuditionError as error:
             self.note_corruption(submission, ArtifactKind.REWARD, prefix, error)
             raise

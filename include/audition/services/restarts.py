@@ -18,7 +18,6 @@ from audition.services.claims import Services
 from audition.services.hosting import Hosting
 
 MAX_RESTARTS = 3  # in a row, without ever answering. The same goes for loading a reward model
-_NOT_THE_REWARDS = (ErrorCode.SERVICE_UNREACHABLE, ErrorCode.SERVICE_UNRESPONSIVE)
 
 
 @dataclass(frozen=True)
@@ -29,12 +28,21 @@ class Repair:
 
 
 def reconcile_all(services: Services) -> None:
-    """Log each death, restart what should be up, and free the room of what need not be."""
+    """Log each death, restart what should be up, and free the room of what need not be.
+
+    One service's error is raised once the others have had their turn.
+    """
     for repair in missing_claims(services):
         repair.make()
+    errors = []
     for name in claimed(services):
-        for repair in repairs(services, name):
-            repair.make()
+        try:
+            for repair in repairs(services, name):
+                repair.make()
+        except Exception as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
 
 
 def claimed(services: Services) -> list[str]:
@@ -174,13 +182,13 @@ def _reward_repairs(services: Services, name: str, url: str) -> Iterator[Repair]
 
 
 def _load_reward(services: Services, submission: Submission, url: str) -> None:
-    """A reward model that cannot be loaded fails its own submissions, and no other."""
+    """A reward model that cannot be loaded, or kills its service, fails only its submissions."""
+    if not services.hosting.client(url).alive():
+        return  # not this one's doing
     failure = None
     try:
         services.hosting.load_reward(submission, url)
     except AuditionError as error:
-        if error.code in _NOT_THE_REWARDS:
-            return
         failure = error
     with services.hosting.registry.write() as session:
         latest = submissions.get(session, submission.id)

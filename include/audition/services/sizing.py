@@ -1,6 +1,5 @@
 """The capacity budget, and how much of it jobs and services take."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -20,8 +19,7 @@ class Sizing:
     service: Callable[[ModelFacts], float]
     reward: Callable[[ModelFacts], float]  # each different one that a service holds
     setting: str  # that gives the budget
-    # What a service can load beyond the reward models that it started with. A pod has a limit.
-    spare_reward_gb: float = math.inf
+    can_grow: bool = True  # a pod's memory is fixed when it starts
 
 
 def memory_sizing(settings: Settings, total_gb: float) -> Sizing:

@@ -1,5 +1,6 @@
 """Talking to a predictor."""
 
+import math
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
@@ -68,11 +69,16 @@ class PredictorClient:
                 on_text(event.text)
         raise _dropped()
 
-    def load_reward(self, uri: str) -> None:
+    def load_reward(self, uri: str, seconds: float = math.inf) -> None:
         """Returns once requests that name this artifact need not wait for it."""
+        end = time.monotonic() + seconds
         with closing(self._events(":load_reward", RewardRequest(uri=uri))) as events:
-            if not any(event.loaded for event in events):
-                raise _dropped()
+            for event in events:
+                if event.loaded:
+                    return
+                if time.monotonic() > end:
+                    raise PlatformError(f"The reward model was not loaded in {seconds:g} s.")
+        raise _dropped()
 
     def unload_reward(self, uri: str) -> None:
         self._call(Liveness, "POST", ":unload_reward", RewardRequest(uri=uri).model_dump())

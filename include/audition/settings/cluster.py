@@ -24,7 +24,7 @@ class Cluster(Group):
     spare_reward_gb: float = Field(
         2.5,
         ge=0,
-        description="Memory in each service for further reward models. For more, it is restarted.",
+        description="Memory in each service for reward models that join it later.",
     )
     kubernetes_conn_id: str = Field("audition_kubernetes", description="An Airflow connection.")
     s3_conn_id: str = Field("audition_s3", description="An Airflow connection of type `aws`.")

@@ -19,7 +19,7 @@ from audition.system.time_limit import TimeIsUp, time_limit
 from audition.system.version import VERSION, VERSION_TAG_PREFIX
 from audition.workflows.connections import connection_password, current_platform
 from audition.workflows.links import SubmissionLink, TaskLink
-from audition.workflows.trigger import SettingsTrigger, WaitTrigger
+from audition.workflows.trigger import SettingsTrigger, StageTrigger
 
 DAG_DEFAULTS: dict[str, Any] = {
     "schedule": None,
@@ -114,7 +114,7 @@ class StageOperator(BaseOperator, SkipMixin):
         except Waiting as waiting:
             assert self.task
             wait = waiting.wait.model_dump()
-            defer(trigger=WaitTrigger(self.dag_id, self.task.run_id, self.task_id, wait))
+            defer(trigger=StageTrigger(self.dag_id, self.task.run_id, self.task_id, wait=wait))
         except InvalidSettings as error:
             if self.scheduled:
                 raise AirflowFailException(describe(error)) from None

@@ -24,39 +24,44 @@ _POLL_SECONDS, _SLOW_POLL_SECONDS, _SLOW_AFTER_SECONDS = 0.5, 2, 60
 _SETTINGS_POLL_SECONDS = 2
 
 
-class WaitTrigger(BaseTrigger):
-    """Fires when a stage's wait is over, or it is called off. It only reads."""
+class StageTrigger(BaseTrigger):
+    """Fires when a stage's wait is over, or it is called off. It only reads.
 
-    def __init__(self, dag: str, run: str, stage: str, wait: dict[str, Any]) -> None:
+    Airflow stores its name and arguments, so one that any release stored must load. Otherwise the
+    triggerer keeps its id, SQLite gives that id to a later trigger, and that one never runs.
+    """
+
+    def __init__(self, dag: str, run: str, stage: str, **arguments: Any) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._dag, self._run, self._stage = dag, run, stage
-        self._wait: Wait = TypeAdapter(AnyWait).validate_python(wait)
+        self._dag, self._run, self._stage, self._arguments = dag, run, stage, arguments
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
         task = {"dag": self._dag, "run": self._run, "stage": self._stage}
-        return f"{__name__}.{type(self).__name__}", task | {"wait": self._wait.model_dump()}
+        return f"{__name__}.{type(self).__name__}", task | self._arguments
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         outcome, said, slow_at = "the wait is over", None, time.monotonic() + _SLOW_AFTER_SECONDS
         try:
+            wait: Wait = TypeAdapter(AnyWait).validate_python(self._arguments.get("wait"))
             # In threads that asgiref knows, from which Airflow can still reach its connections.
             stage = await sync_to_async(self._context, thread_sensitive=False)()
-            while reason := await sync_to_async(self._reason, thread_sensitive=False)(stage):
+            while reason := await sync_to_async(_reason, thread_sensitive=False)(stage, wait):
                 if reason != said:
                     self.log.info("Waiting for %s", said := reason)
                 slow = time.monotonic() > slow_at
                 await asyncio.sleep(_SLOW_POLL_SECONDS if slow else _POLL_SECONDS)
         except Exception as error:
-            outcome = describe(error)  # the task meets it again, and deals with it
+            outcome = describe(error)  # the task starts from the top, and deals with it
         yield TriggerEvent(outcome)
 
     def _context(self) -> StageContext:
         function: RecordedStage = getattr(stages, self._stage)
         return function.context(Task(current_platform(), self._dag, self._run))
 
-    def _reason(self, stage: StageContext) -> str | None:
-        stage.submission()
-        return self._wait.reason(stage)
+
+def _reason(stage: StageContext, wait: Wait) -> str | None:
+    stage.submission()
+    return wait.reason(stage)
 
 
 class SettingsTrigger(BaseTrigger):

@@ -47,7 +47,7 @@ def test_a_long_history_is_thinned_and_keeps_its_newest_rating():
 def test_a_timeline_keeps_overlaps_and_cuts_long_gaps():
     def stage(name, start, end=None, error=None):
         started, ended = (s if s is None else START + timedelta(seconds=s) for s in (start, end))
-        return StageRun(name=name, started_at=started, ended_at=ended, attempts=1, error=error)
+        return StageRun(name=name, started_at=started, ended_at=ended, tries=1, error=error)
 
     stages = [
         stage("a", 0, 100),

@@ -135,7 +135,6 @@ def test_errors_are_pages_that_name_the_cause(visit):
         ("GET", "/nowhere", None, 404, "There is no such page."),
         ("GET", "/static/nothing.css", None, 404, "There is no such page."),
         ("GET", "/submissions/%00a_v1", None, 404, "There is no submission"),
-        ("GET", "/run?flow=teardown&run_id=x", None, 404, "That run has no submission."),
         ("GET", "/battles", None, 405, "Method Not Allowed"),
         ("GET", "?sort=luck", None, 400, "Sort by one of rank, model"),
         ("GET", "/submissions?offset=-1", None, 400, "offset: should be greater"),
