@@ -48,9 +48,9 @@ def test_one_key_cannot_fill_a_rivals_queue(gateway, admit, predictor):
     gateway.call("bob", "POST", path, 200, json={})
 
 
-def test_nor_through_its_own_variant_of_a_rivals_model(gateway, registry, admit, predictor):
+def test_nor_through_its_own_variant_of_a_rivals_model(gateway, admit, predictor):
     rivals, own = admit("model", "ada"), admit("variant", "bob")
-    with registry.write() as session:
+    with gateway.state.registry.write() as session:
         shared = session.get_one(ServiceClaim, rivals).service
         session.get_one(ServiceClaim, own).service = shared
     path = f"/api/v1/submissions/{own}/chat"

@@ -65,7 +65,11 @@ def test_another_reward_model_joins_the_same_service_and_leaves_it(driver, other
     assert driver.ask(first).prediction.candidates[0].reward is not None
 
 
-def test_a_reward_model_that_a_pod_has_no_room_for_disturbs_no_other(make_driver, other_reward):
+def test_a_reward_model_that_a_pod_has_no_room_for_disturbs_no_other(
+    make_driver, other_reward, monkeypatch
+):
+    monkeypatch.setattr("audition.services.hosting.reward_memory_gb", lambda _: 0.5)
+
     def with_pods(spare):
         platform = make_driver(cluster={"spare_reward_gb": spare}).platform
         return Driver(replace(platform, sizing=replace(platform.sizing, can_grow=False)))
