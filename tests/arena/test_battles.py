@@ -133,6 +133,13 @@ def test_only_admitted_running_models_of_other_people_are_paired(arena):
             choose_pair(session, arena.rules, "someone")
 
 
+def test_a_service_that_is_starting_again_is_no_mistake_of_the_voters(arena):
+    arena.admit("up")
+    arena.admit("down", url=None)
+    with pytest.raises(PlatformError, match="starts again"):
+        open_battle(arena.registry, arena.rules, DEADLINES, "ann", CHAT)
+
+
 def test_running_out_of_time_is_a_loss(arena, pair):
     slow, quick = pair("slow", "quick")
     with pytest.raises(PlatformError, match="One model took over 1 s"):

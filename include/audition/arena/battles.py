@@ -27,6 +27,7 @@ from audition.settings.arena import Arena
 from audition.settings.pipeline import Deadlines
 
 _BUSY = "The models are busy. Try again."
+_RESTARTING = "Fewer than two models are answering, while a service starts again. Try again soon."
 _VOID = "A model is not answering, so the battle is void. Try again."
 
 
@@ -38,16 +39,20 @@ class Opponent:
 
 def choose_pair(session: Session, rules: Arena, voter: str) -> list[Opponent]:
     """The left and the right, from the admitted models that are up and are not the voter's own."""
-    rows = session.execute(
+    admitted = (
         entries.join_pool(select(Submission.id, Entry.id, Entry.battles))
         .add_columns(CurrentRating.rating)
         .outerjoin(CurrentRating, CurrentRating.submission_id == Submission.id)
-        .where(has_responder(), Submission.developer_uid != voter)
-    ).all()
+        .where(Submission.developer_uid != voter)
+    )
+    rows = session.execute(admitted.where(has_responder())).all()
     if len(rows) < 2:
+        count = len(session.execute(admitted.limit(2)).all())
+        if count == 2:
+            raise PlatformError(_RESTARTING, code=ErrorCode.SERVICE_UNREACHABLE)
         raise InputError(
-            "A battle needs two admitted models that are running and are not the voter's own. "
-            f"There {'is one' if rows else 'are none'}."
+            "A battle needs two admitted models that are not the voter's own. "
+            f"There {'is one' if count else 'are none'}."
         )
     reference = entries.reference(session)
     pool = [

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from audition.arena.battles import choose_pair
-from audition.errors import InputError
+from audition.errors import AuditionError
 from audition.gateway import chats
 from audition.gateway.console.pages import render
 from audition.gateway.console.sessions import Developer, Voter
@@ -21,7 +21,7 @@ def arena(request: Request, caller: Voter) -> Response:
     try:
         with caller.gateway.registry.read() as session:
             choose_pair(session, caller.gateway.settings.arena, caller.name)
-    except InputError as reason:
+    except AuditionError as reason:
         closed = str(reason)
     personas, sharing = chats.personas(caller), chats.sharing(caller)
     return render(request, "arena.html", personas=personas, closed=closed, sharing=sharing)
