@@ -42,7 +42,7 @@ class Scene:
     def play(self):
         stack = self.stack
         # Three services beside the pool's, and one job.
-        stack.arrange(**{"minimum": 10, "memory_gb": 4.3} if self.crowded else {})
+        stack.arrange(**{"minimum": 10, "memory_gb": 4.7} if self.crowded else {})
         common = stack.publish(next(_names), "llama")
         for lane in self.lanes:
             self._cast(lane, common)

@@ -5,8 +5,10 @@ from typing import Any
 
 from audition.checkpoints.linear import use_onednn
 from audition.errors import InputError, describe, is_out_of_resources
+from audition.serving.allocator import mapping_large_blocks
 
 
+@mapping_large_blocks()
 def load_model(auto_class: str, folder: Path, role: str) -> Any:
     """A float32 model on the CPU. transformers fills missing weights with noise; this refuses."""
     import torch

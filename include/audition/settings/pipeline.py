@@ -70,7 +70,7 @@ class Serving(Group):
         description="For all keys and values, in each service on CPUs. More callers wait.",
     )
     prefix_cache_mb: int = Field(
-        750, ge=0, description="How much of that may be kept from earlier turns of chats."
+        600, ge=0, description="How much of that may be kept from earlier turns of chats."
     )
 
 

@@ -7,6 +7,7 @@ from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
+from onnxruntime import OrtValue
 
 from audition.checkpoints.decoder_config import DecoderConfig
 from audition.checkpoints.tensors import Floats
@@ -39,6 +40,7 @@ class Context:
         self.used = sum(block.shape[2] for block in known)
         if known:
             np.concatenate(known, axis=2, out=self.kv[:, :, : self.used])
+        self.caches = [OrtValue.ortvalue_from_numpy(cache[None]) for cache in self.kv]
         # The operator wants a row for every slot, although positions stay lower.
         self.cos, self.sin = config.rotations(slots)
         self._window = config.window
@@ -64,6 +66,10 @@ class Context:
 
     def drop_samples(self) -> None:
         self.used = len(self.slots_of(_PROMPT))
+
+    def close(self) -> None:
+        """Free the memory now: an exception's traceback may keep this object for long."""
+        del self.caches, self.kv
 
     def _append(self, tokens: Sequence[int], wanted: int) -> Piece:
         start, self.used = self.used, self.used + len(tokens)

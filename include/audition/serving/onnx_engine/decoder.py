@@ -9,6 +9,7 @@ from onnxruntime import InferenceSession, OrtValue
 
 from audition.checkpoints.decoder_config import DecoderConfig
 from audition.checkpoints.tensors import Floats
+from audition.serving.allocator import mapping_large_blocks
 from audition.serving.onnx_engine.context import Piece
 from audition.serving.onnx_engine.graph import open_attention, open_stage
 from audition.serving.onnx_engine.weights import Weights
@@ -21,7 +22,8 @@ class Decoder:
         self._table = weights.table()  # looked up here, so that it stays on disk in its own type
         self._attention = open_attention(config)
         # The last comes first: it is the largest, and is held several times over while it loads.
-        stages = [open_stage(config, weights, n) for n in range(config.layers, -1, -1)]
+        with mapping_large_blocks():
+            stages = [open_stage(config, weights, n) for n in range(config.layers, -1, -1)]
         self._last, *self._middle, self._first = stages
         self._middle.reverse()
 
@@ -60,7 +62,8 @@ class _Attention:
     def __init__(
         self, session: InferenceSession, piece: Piece, qkv: Floats, attended: Floats
     ) -> None:
-        self._session, self._kv, self._binding = session, piece.context.kv, session.io_binding()
+        self._session, self._binding = session, session.io_binding()
+        self._context = piece.context
         total = piece.bias.shape[1]
         self._inputs = {  # which the binding does not keep alive
             "qkv": qkv[None],
@@ -77,7 +80,7 @@ class _Attention:
 
     def run(self, layer: int) -> None:
         for name, number in (("keys", 2 * layer), ("values", 2 * layer + 1)):
-            cache = OrtValue.ortvalue_from_numpy(self._kv[number][None])
+            cache = self._context.caches[number]
             self._binding.bind_ortvalue_input(name, cache)
             self._binding.bind_ortvalue_output(f"all_{name}", cache)  # so appended to in place
         self._session.run_with_iobinding(self._binding)

@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,12 +36,9 @@ class KvCache:
             del known[len(known) // multiple * multiple :]
             self._take(slots)
         try:
-            context = Context(self._config, slots, known)
-            known.clear()  # some may have been dropped to make this room
-            try:
+            with closing(Context(self._config, slots, known)) as context:
+                known.clear()  # some may have been dropped to make this room
                 yield context
-            finally:
-                del context.kv  # an exception's traceback may keep the context itself for long
         finally:
             self._take(-slots)
 

@@ -79,6 +79,8 @@ class Nodes:
         options.graph_optimization_level = GraphOptimizationLevel.ORT_DISABLE_ALL
         # Threads spin while they wait. Unbounded, that took a third of the speed on shared cores.
         options.add_session_config_entry("session.intra_op.spin_duration_us", "20")
+        # Each session has threads of its own, and the next one's need the cores.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         values = [OrtValue.ortvalue_from_numpy(array) for array in self._arrays.values()]
         options.add_external_initializers(list(self._arrays), values)
         return InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])

@@ -49,8 +49,7 @@ def _add_rotated(nodes: Nodes, rows: str, linears: tuple[Linear, ...]) -> str:
         for number, linear in enumerate(linears)
         for first in range(0, linear.outputs, step)
     ]
-    with ThreadPoolExecutor(min(4, usable_cores())) as pool:
-        list(pool.map(lambda chunk: convert(*chunk), chunks))
+    list(_converters().map(lambda chunk: convert(*chunk), chunks))
     rounded, largest = _add_rounding(nodes, _add_rotation(nodes, rows, width))
     # Unsigned weights: with signed ones, sums overflow on processors without VNNI.
     zero = nodes.constant(_ZERO)
@@ -58,6 +57,12 @@ def _add_rotated(nodes: Nodes, rows: str, linears: tuple[Linear, ...]) -> str:
         "com.microsoft.MatMulIntegerToFloat",
         *(rounded, nodes.weights(levels), largest, nodes.weights(scales), zero, zero),
     )
+
+
+@cache
+def _converters() -> ThreadPoolExecutor:
+    """One pool for all, since malloc keeps a heap for every thread that there has been."""
+    return ThreadPoolExecutor(min(4, usable_cores()), "convert")
 
 
 @cache
