@@ -12,6 +12,8 @@ from audition.system.processes import usable_cores
 
 BENCHMARKS = (
     "serving",
+    "best_of_n",
+    "memory",
     "quality",
     "quantizer",
     "damage",

@@ -22,7 +22,7 @@ from audition.stack.ports import free_ports
 from audition.system.internal_http import answers
 from benchmarks import arena
 from benchmarks.measuring import AUDITION, alternate, heading, row, run, seconds, smollm2, verdict
-from benchmarks.serving import served
+from benchmarks.servers import served
 
 CHAT_TARGET_MS, LEADERBOARD_TARGET_MS = 20, 200
 SUBMISSIONS = 1000
@@ -58,7 +58,7 @@ def measure(home: Path) -> None:
             bearer = {"Authorization": f"Bearer {keys.create(session, 'bench', Role.ADMIN)}"}
             claim = session.query(ServiceClaim).first()
             assert claim is not None
-            session.get_one(Service, claim.service).url = direct.url
+            session.get_one(Service, claim.service).url = direct.client.url
 
         def ms(method: str, path: str, body: object = None) -> float:
             def call() -> None:
@@ -68,7 +68,7 @@ def measure(home: Path) -> None:
 
         chat = f"/api/v1/submissions/{claim.submission_id}/chat"
         alone, through = alternate(
-            lambda _: 1000 * seconds(lambda: direct.predict(CHAT)),
+            lambda _: 1000 * seconds(lambda: direct.client.predict(CHAT)),
             lambda _: ms("POST", chat, CHAT.model_dump()),
             rounds=101,
         )

@@ -1,17 +1,12 @@
-"""Best-of-N through HTTP against llama.cpp, and what a chat's next turn saves."""
+"""Replies a second in chats of several turns, against llama.cpp, and the peak memory."""
 
 import itertools
-import re
-import subprocess
-import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from statistics import median
-
-import requests
 
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
@@ -20,13 +15,11 @@ from audition.prompts.rendering import render
 from audition.schemas.chat import ChatRequest, Turn
 from audition.schemas.formatter import Formatter
 from audition.serving.client import PredictorClient
-from audition.system.processes import usable_cores
-from benchmarks import peers
+from benchmarks import memory, peers
 from benchmarks.measuring import (
     AUDITION,
     WORK,
     alternate,
-    fetch,
     heading,
     row,
     run,
@@ -34,157 +27,99 @@ from benchmarks.measuring import (
     smollm2,
     verdict,
 )
+from benchmarks.servers import Llama, fastest_llama, llama_server, served
 
-SIZES = ("135M", "360M")
-INPUT, OUTPUT = 512, 64
-TARGETS = {1: 1.0, 4: 1.4, 16: 1.4}
-REWARD_TARGETS = {4: 1.8, 16: 2.3}
-NEXT_TURN_TARGET = 4
+CALLERS, TARGET = (1, 4, 8), 1.5
+TURNS, SAMPLES, INPUT, OUTPUT = 3, 4, 512, 64
 
-_STORY = " ".join(f"{persona.memory} {persona.prompt}" for persona in packaged_personas())
+Ask = Callable[[ChatRequest], str]
+
 _numbers = itertools.count(100)
 
 
-def new_chat() -> ChatRequest:
-    """It fills the input, and starts as no earlier one did, so that neither side's cache helps."""
-    return ChatRequest(bot_name=str(next(_numbers))[::-1], prompt=_STORY, min_output_tokens=OUTPUT)
+class Chat:
+    def __init__(self, persona_number: int) -> None:
+        """It starts as no other does, so a cache can save only what its own turns computed."""
+        persona = packaged_personas()[persona_number]
+        self._questions = itertools.cycle(probe.question for probe in persona.probes)
+        self._request = ChatRequest(
+            bot_name=str(next(_numbers))[::-1],
+            memory=persona.memory,
+            prompt=persona.prompt,
+            min_output_tokens=OUTPUT,
+        )
+
+    def take_turn(self, ask: Ask) -> None:
+        self._add("User", next(self._questions))
+        self._add(self._request.bot_name, ask(self._request))
+
+    def _add(self, sender: str, message: str) -> None:
+        history = (*self._request.chat_history, Turn(sender=sender, message=message))
+        self._request = self._request.model_copy(update={"chat_history": history})
 
 
-@contextmanager
-def served(artifact: Path, *options: str | Path) -> Iterator[PredictorClient]:
-    command = [AUDITION, "serve", artifact, "--port", "0", *options]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            for line in process.stderr or ():
-                if found := re.search(r"(http://\S+):predict", line):
-                    yield PredictorClient(found[1], timeout=600)
-                    return
-            sys.exit(f"{' '.join(map(str, command))} failed.")
-        finally:
-            process.terminate()
+def take_turns(ask: Ask, chats: list[Chat], _: int = 0) -> float:
+    """Seconds for one more turn of every chat, each from a caller of its own."""
+    with ThreadPoolExecutor(len(chats)) as callers:
+        return seconds(lambda: list(callers.map(lambda chat: chat.take_turn(ask), chats)))
 
 
-def ask_audition(client: PredictorClient, n: int) -> None:
-    prediction = client.predict(new_chat())
-    assert INPUT - 2 <= prediction.prompt_tokens <= INPUT
-    assert [candidate.tokens for candidate in prediction.candidates] == [OUTPUT] * n
+def rates(callers: int, *asks: Ask) -> list[float]:
+    """The replies a second of each. They alternate turn by turn, on chats of their own."""
+    totals = [0.0] * len(asks)
+    repeats = 2 if callers == 1 else 1
+    for _ in range(repeats):
+        turns = (partial(take_turns, ask, [Chat(n) for n in range(callers)]) for ask in asks)
+        for number, times in enumerate(alternate(*turns, rounds=TURNS)):
+            totals[number] += sum(times)
+    return [repeats * callers * TURNS / total for total in totals]
 
 
-def ask_llama(url: str, tokenizer: ChatTokenizer, n: int, reward: peers.Peer | None = None) -> None:
-    prompt = render(new_chat(), Formatter(), tokenizer, INPUT)
-    body = {"prompt": tokenizer.encode(prompt), "n": n, "max_tokens": OUTPUT, "ignore_eos": True}
-    body |= {"temperature": 1, "top_k": 40, "top_p": 1, "min_p": 0}  # Audition's defaults
-    choices = requests.post(f"{url}/v1/completions", json=body, timeout=600).json()["choices"]
-    assert [choice["finish_reason"] for choice in choices] == ["length"] * n
-    if reward:
-        assert len(reward.ask([prompt + choice["text"] for choice in choices])) == n
+def ask_audition(client: PredictorClient, chat: ChatRequest) -> str:
+    prediction = client.predict(chat)
+    assert [candidate.tokens for candidate in prediction.candidates] == [OUTPUT] * SAMPLES
+    return prediction.model_output
 
 
-def fastest_llama(
-    stack: ExitStack, gguf: Path, tokenizer: ChatTokenizer, n: int
-) -> tuple[str, str]:
-    """The address of llama.cpp's server at the best of its settings for this N, and their name."""
-    settings = [
-        (gguf, usable_cores(), n, flash, unified)
-        for flash, unified in itertools.product((0, 1), (0, 1) if n > 1 else (0,))
-    ]
-
-    def trial(url: str, _: int) -> float:
-        return seconds(partial(ask_llama, url, tokenizer, n))
-
-    with ExitStack() as trials:  # all at once, so that they too can take turns
-        servers = [trials.enter_context(peers.started("llama_server", *each)) for each in settings]
-        times = alternate(*(partial(trial, server.greeting) for server in servers), rounds=2)
-    _, options = min(zip(map(min, times), settings, strict=True))
-    name = f"flash attention {'on' if options[3] else 'off'}" + ", one KV cache" * options[4]
-    return stack.enter_context(peers.started("llama_server", *options)).greeting, name
+def ask_llama(server: Llama, tokenizer: ChatTokenizer, tokens: int, chat: ChatRequest) -> str:
+    prompt = tokenizer.encode(render(chat, Formatter(), tokenizer, INPUT))
+    return server.complete(prompt, SAMPLES, tokens)[0].strip()
 
 
-def compare(ours: Callable[[], None], theirs: Callable[[], None], target: float) -> list[str]:
-    ours(), theirs()  # type: ignore[func-returns-value]  # to warm up
-    mine, peer = map(median, alternate(lambda _: seconds(ours), lambda _: seconds(theirs)))
-    ratio = peer / mine
-    return [f"{mine:.2f}", f"{peer:.2f}", f"{ratio:.2f}x", *verdict(f"{target}x", ratio >= target)]
-
-
-def gpt2_reward() -> Path:
-    """GPT-2 with a random head: only its cost matters here."""
-    folder = WORK / "gpt2-reward"
-    if not (folder / "tokenizer.json").exists():
-        import transformers
-
-        source = fetch("openai-community/gpt2")
-        transformers.GPT2ForSequenceClassification.from_pretrained(source).save_pretrained(folder)
-        transformers.AutoTokenizer.from_pretrained(source).save_pretrained(folder)
-    return folder
-
-
-def best_of_n(size: str, artifact: Path, n: int, reward: peers.Peer) -> None:
+def compare(artifact: Path, gguf: Path, callers: int) -> None:
     tokenizer = ChatTokenizer(FolderSource(artifact))
+
+    def trial(server: Llama) -> float:
+        chats = [Chat(number) for number in range(callers)]
+        return take_turns(partial(ask_llama, server, tokenizer, OUTPUT // 4), chats)
+
     with ExitStack() as stack:
-        url, setting = fastest_llama(stack, peers.as_gguf(smollm2(size), size), tokenizer, n)
-        llama, options = partial(ask_llama, url, tokenizer, n), ("--set", f"best_of={n}")
-        with served(artifact, *options) as client:
-            cells = compare(partial(ask_audition, client, n), llama, TARGETS[n])
-            row(size, n, "none", *cells, setting)
-        if target := REWARD_TARGETS.get(n):
-            with served(artifact, *options, "--reward-repo", gpt2_reward()) as client:
-                cells = compare(partial(ask_audition, client, n), partial(llama, reward), target)
-                row(size, n, "GPT-2", *cells, setting)
-
-
-def next_turn(size: str, artifact: Path) -> None:
-    """A reply of one token, so that a request's time is the time to the first."""
-    tokenizer = ChatTokenizer(FolderSource(artifact))
-
-    def chats() -> tuple[ChatRequest, ChatRequest]:
-        chat = new_chat()
-        chat = chat.model_copy(update={"prompt": _STORY[: tokenizer.starts(_STORY)[385]]})
-        said = {
-            chat.bot_name: "I have kept this light for twenty years, through storms that tore "
-            "the slates from the roof, and it has never once gone out.",
-            "User": "That is a long time. Do you ever get lonely out here in the winter?",
-        }
-        turns = tuple(Turn(sender=sender, message=message) for sender, message in said.items())
-        return chat, chat.model_copy(update={"chat_history": turns})
-
-    with served(artifact, "--set", "max_output_tokens=1") as client:
-
-        def warm(_: int) -> float:
-            before, after = chats()
-            client.predict(before)
-            return seconds(partial(client.predict, after))
-
-        def cold(_: int) -> float:
-            return seconds(partial(client.predict, chats()[1]))
-
-        before, after = (client.predict(chat).prompt_tokens for chat in chats())
-        known, new = map(median, alternate(warm, cold))
-    met = verdict(f"{NEXT_TURN_TARGET}x", new / known >= NEXT_TURN_TARGET)
-    row(
-        size,
-        f"{before} + {after - before}",
-        f"{known:.3f}",
-        f"{new:.3f}",
-        f"{new / known:.1f}x",
-        *met,
-    )
+        peer = fastest_llama(stack, gguf, callers * SAMPLES, trial)
+        servers = [stack.enter_context(served(artifact))]
+        if callers == 4:  # to show what batching gains
+            servers.append(stack.enter_context(served(artifact, batch=1)))
+        theirs, ours, *unbatched = rates(
+            callers,
+            partial(ask_llama, peer, tokenizer, OUTPUT),
+            *(partial(ask_audition, server.client) for server in servers),
+        )
+    gain = f"{ours / unbatched[0]:.2f}x" if unbatched else ""
+    cells = (f"{ours:.3f}", f"{theirs:.3f}", f"{ours / theirs:.2f}x")
+    row(callers, *cells, *verdict(f"{TARGET}x", ours / theirs >= TARGET), gain, peer.setting)
 
 
 def main() -> None:
+    llama_server()
     WORK.mkdir(exist_ok=True)
+    gguf = peers.as_gguf(source := smollm2("360M"), "360M")
     with tempfile.TemporaryDirectory(dir=WORK) as temporary:
-        artifacts = {size: Path(temporary, size) for size in SIZES}
-        for size, artifact in artifacts.items():
-            run(AUDITION, "quantize", smollm2(size), artifact)
-        with peers.started("reward_batch", gpt2_reward()) as reward:
-            columns = ("Audition, s", "Peer, s", "Ratio", "Target", "Met", "llama.cpp's best")
-            heading("SmolLM2", "N", "Reward", *columns)
-            for size, n in itertools.product(SIZES, TARGETS):
-                best_of_n(size, artifacts[size], n, reward)
-        heading("SmolLM2", "Tokens", "Next turn, s", "Cold, s", "Ratio", "Target", "Met")
-        for size, artifact in artifacts.items():
-            next_turn(size, artifact)
+        run(AUDITION, "quantize", source, artifact := Path(temporary, "artifact"))
+        speeds = ("Audition, replies/s", "Peer, replies/s", "Ratio", "Target", "Met")
+        heading("Callers", *speeds, "Batching's gain", "llama.cpp's best")
+        for callers in CALLERS:
+            compare(artifact, gguf, callers)
+    memory.print_heading()
+    memory.report("1.7B", callers=1)
 
 
 if __name__ == "__main__":
