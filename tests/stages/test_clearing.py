@@ -102,3 +102,14 @@ def test_a_cancelled_submissions_finished_stage_stays_as_it_was(driver):
     with pytest.raises(Skipped, match=r"is now inactive.*redeploy it"):
         driver.clear(run, "quantize")
     assert driver.record(run.submission_id) == before
+
+
+def test_a_teardown_whose_last_task_died_after_its_work_succeeds_on_the_retry(driver):
+    id_ = driver.submit("tiny/llama").submission_id
+    run = driver.open(Flow.TEARDOWN, {"submission_id": id_})
+    assert driver.finish_teardown(run)
+    log = driver.log(id_)
+    driver.perform(run, "mark_torndown", Try(2))
+    with pytest.raises(Skipped, match="changes nothing"):
+        driver.clear(run, "mark_torndown")
+    assert driver.log(id_) == log

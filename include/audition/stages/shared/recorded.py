@@ -72,6 +72,8 @@ class RecordedStage:
     def __call__(self, task: Task) -> None:
         """One try. Raises Waiting, Skipped, or an error that says whose it is."""
         stage = self.context(task)
+        if _only_airflow_missed_its_end(stage):
+            return
         _skip_if_over(stage)
         try:
             stage.submission()
@@ -99,6 +101,15 @@ class RecordedStage:
         with stage.editing() as (session, submission):
             if _note_try(session, stage) and not self.sensor:
                 logs.append(session, submission.id, f"{stage.name}: started")
+
+
+def _only_airflow_missed_its_end(stage: StageContext) -> bool:
+    """A retry of a task that died after its work, in a run that has ended, is a success."""
+    if not stage.run.outcome or stage.this_try.follows_a_clear:
+        return False
+    with stage.platform.registry.read() as session:
+        earlier = session.get(StageRun, (stage.run.id, stage.name))
+    return bool(earlier and earlier.ended_at and not earlier.error and stage.this_try.number > 1)
 
 
 def _skip_if_over(stage: StageContext) -> None:
