@@ -205,6 +205,7 @@ class Scene:
     def _look_at_rest(self):
         self.stack.await_rest()
         self.stack.sweep()
+        self.stack.await_rest()  # of the teardowns that it started
         self.orphans += remains.orphans(self.stack)
         self.leaks += remains.files_with_token(self.stack)
 

@@ -69,7 +69,8 @@ def test_killed_or_hanging_it_comes_back_for_all_and_no_battle_is_forfeited(stac
     (after,) = services(stack)
     assert after != before
     assert all(stack.owner.chat(id_, ChatRequest()) for id_ in stack.variants)
-    assert all(record.admitted and record.win_ratio in (None, 0.5) for record in records(stack))
+    # Every vote is a tie, so a win would be a forfeit.
+    assert [(record.admitted, record.num_wins) for record in records(stack)] == [(True, 0)] * 3
     assert remains.left_by_a_sweep(stack) == []
 
 
