@@ -14,7 +14,7 @@ def test_a_service_lives_until_its_own_generation_deletes_it(deployment):
     deployment.create(deployment.corrupt, generation=1)
     deployment.create(deployment.sound, generation=2, formatter={"response_template": template})
     ready = deployment.settled()
-    assert (ready.phase, ready.generation) == (Phase.READY, 2)
+    assert (ready.phase, ready.generation) == (Phase.READY, 2), ready.error
     client = PredictorClient(ready.url, 60)
     assert client.predict(ChatRequest()).model_input.endswith(template)
 
