@@ -65,7 +65,8 @@ def orphans(stack, busy=set):
     live = [row for row in rows if row.status is not Status.TORNDOWN]
     owners = {row.id: served[row.id] for row in live if row.id in served}
     kept = _folders_in_use(stack, live, artifacts, stages)
-    holders -= {f"{id_}/service" for id_ in owners}
+    queued = {id_ for id_, stage in stages if stage == "deploy"}  # room comes before the claim
+    holders -= {f"{id_}/service" for id_ in {*owners, *queued}}
     strays = _strays(stack, processes, owners, stages)
     keyed = [row.id for row in rows if row.hub_token and row.status is not Status.PENDING]
     return {
