@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 FLOORS ?= .venv-floors
 
-.PHONY: demo install test test-stack test-install test-chaos test-cluster test-floors home-fixture bench lint format check-machine
+.PHONY: demo install test test-models test-stack test-install test-chaos test-cluster test-floors home-fixture bench lint format check-machine
 
 demo: check-machine
 	@$(MAKE) --no-print-directory install
@@ -13,6 +13,9 @@ install: $(INSTALLED)
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+test-models: install
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m "real_models and not (stack or cluster)"
 
 test-stack: install
 	$(BIN)/pytest -m stack

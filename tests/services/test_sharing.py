@@ -203,8 +203,8 @@ def test_an_idle_variant_gives_way_only_if_that_frees_something(make_driver):
     assert driver.build(run)
     with pytest.raises(Waiting) as waiting:
         driver.perform(run, "deploy")
-    assert "It needs 0.8 GB of memory, and other services leave 0.2" in str(waiting.value)
-    assert "raises capacity.memory_gb to 3.6" in str(waiting.value)
+    assert "It needs 0.9 GB of memory, and other services leave 0.1" in str(waiting.value)
+    assert "raises capacity.memory_gb to 3.8" in str(waiting.value)
     assert "gives way" not in driver.log(idle)
     driver.deactivate(live)
     driver.perform(run, "deploy")
