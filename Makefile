@@ -11,8 +11,9 @@ demo: check-machine
 
 install: $(INSTALLED)
 
+# More workers than two cores, since the tests wait for a third of their time.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 4 --dist loadgroup
 
 test-models: install
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m "real_models and not (stack or cluster)"
