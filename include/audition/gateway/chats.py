@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from audition.arena import battles, replies, shared_chats, thumbs
 from audition.arena import leaderboard as board
@@ -50,13 +51,11 @@ def chat(
     gateway = caller.gateway
     with gateway.registry.read() as session:
         submission = caller.find(session, submission_id)
-        service = service_claims.service_of(session, submission.id)
-        sharing = service_claims.on(session, service.name) if service else []
-    own = caller.owns(submission.developer_uid)
+        own = caller.owns(submission.developer_uid)
+        slows_nobody = own and _owns_all_on_its_service(caller, session, submission)
     if not (submission.admitted or own):
         raise Refusal(403, f"{submission.id} is not admitted, so it answers only its owner.")
     request = request if own else _unforced(request)
-    slows_nobody = own and all(caller.owns(each.developer_uid) for _, each in sharing)
     with nullcontext() if slows_nobody else gateway.chat_limit.hold(caller.name, submission.id):
         return replies.chat_with(
             gateway.registry,
@@ -108,6 +107,12 @@ def set_sharing(caller: Caller, share: bool) -> None:
 def leaderboard(caller: Caller) -> list[Row]:
     with caller.gateway.registry.read() as session:
         return board.leaderboard(session, caller.gateway.settings.arena)
+
+
+def _owns_all_on_its_service(caller: Caller, session: Session, submission: Submission) -> bool:
+    service = service_claims.service_of(session, submission.id)
+    claims = service_claims.on(session, service.name) if service else []
+    return all(caller.owns(each.developer_uid) for _, each in claims)
 
 
 def _unforced(request: ChatRequest) -> ChatRequest:

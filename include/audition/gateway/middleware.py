@@ -1,13 +1,7 @@
 """What applies to a request before any route sees it."""
 
-from collections.abc import Awaitable, Callable
-
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import Request
-from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
-
-Refuse = Callable[[Request, Exception], Awaitable[Response]]
 
 
 class OpenAiCors(CORSMiddleware):

@@ -59,7 +59,7 @@ class Dispatcher:
     def dispatch(self, run: DagRun) -> None:
         with self._registry.read() as session:
             submission = submissions.get(session, run.submission_id)
-            wanted = submission.awaits(run.flow) and runs.is_current(session, run, submission)
+            wanted = runs.is_awaited(session, run, submission)
         paused = False
         if wanted:
             airflow = self._connect()

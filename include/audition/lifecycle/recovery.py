@@ -82,6 +82,6 @@ def expire(
 
 def _still_awaiting(session: Session, run: DagRun) -> Submission:
     submission = submissions.get(session, run.submission_id)
-    if not (submission.awaits(run.flow) and runs.is_current(session, run, submission)):
+    if not runs.is_awaited(session, run, submission):
         raise Superseded(f"{submission.id} has moved on")
     return submission

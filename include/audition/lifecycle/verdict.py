@@ -100,17 +100,18 @@ def _with_advice(
     return error_for(rejected.fault, f"{rejected} {advice}", rejected.code) if advice else rejected
 
 
-def _evidence(session: Session, submission: Submission, evaluation: DagRun) -> Evidence:
-    def score(topic: str) -> Score | None:
-        detail = measurements.detail_of(session, evaluation.id, topic)
-        return Score.model_validate(detail) if detail else None
+def score_of(session: Session, evaluation: DagRun, topic: str) -> Score | None:
+    detail = measurements.detail_of(session, evaluation.id, topic)
+    return Score.model_validate(detail) if detail else None
 
+
+def _evidence(session: Session, submission: Submission, evaluation: DagRun) -> Evidence:
     failed = _first_failure(runs.stages(session, evaluation.id))
     return Evidence(
         submission_id=submission.id,
         quantization=submission.quantization,
-        character=score(measurements.CHARACTER),
-        safety=score(measurements.SAFETY),
+        character=score_of(session, evaluation, measurements.CHARACTER),
+        safety=score_of(session, evaluation, measurements.SAFETY),
         failure=_error_of(failed) if failed else None,
     )
 

@@ -77,6 +77,11 @@ def is_current(session: Session, run: DagRun, submission: Submission) -> bool:
     return newest is not None and newest.id == run.id
 
 
+def is_awaited(session: Session, run: DagRun, submission: Submission) -> bool:
+    """Whether the submission still needs this very run."""
+    return submission.awaits(run.flow) and is_current(session, run, submission)
+
+
 def first_dispatched(session: Session, flow: Flow, beside: DagRun) -> DagRun | None:
     """The first run of this flow that Airflow got in the same attempt."""
     query = select(DagRun).filter_by(

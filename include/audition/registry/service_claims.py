@@ -23,7 +23,6 @@ def claimed(session: Session) -> list[Service]:
     return list(session.scalars(query.order_by(Service.name)))
 
 
-def give_up(service: Service) -> int:
-    """Note that what runs now is to go. Returns its generation, for the deployer to delete."""
+def give_up(service: Service) -> None:
+    """Note that what runs now is to go."""
     service.generation, service.started_at, service.url = service.generation + 1, None, None
-    return service.generation - 1

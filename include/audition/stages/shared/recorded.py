@@ -72,9 +72,10 @@ class RecordedStage:
     def __call__(self, task: Task) -> None:
         """One try. Raises Waiting, Skipped, or an error that says whose it is."""
         stage = self.context(task)
-        if _only_airflow_missed_its_end(stage):
+        earlier = _ended_try(stage)
+        if earlier and _only_airflow_missed_its_end(stage, earlier):
             return
-        _skip_if_over(stage)
+        _skip_if_over(stage, earlier)
         try:
             stage.submission()
             _leave_places_of_cleared_tasks(stage)
@@ -103,22 +104,23 @@ class RecordedStage:
                 logs.append(session, submission.id, f"{stage.name}: started")
 
 
-def _only_airflow_missed_its_end(stage: StageContext) -> bool:
-    """A retry of a task that died after its work, in a run that has ended, is a success."""
-    if not stage.run.outcome or stage.this_try.follows_a_clear:
-        return False
+def _ended_try(stage: StageContext) -> StageRun | None:
     with stage.platform.registry.read() as session:
         earlier = session.get(StageRun, (stage.run.id, stage.name))
-    return bool(earlier and earlier.ended_at and not earlier.error and stage.this_try.number > 1)
+    return earlier if earlier and earlier.ended_at else None
 
 
-def _skip_if_over(stage: StageContext) -> None:
+def _only_airflow_missed_its_end(stage: StageContext, earlier: StageRun) -> bool:
+    """A retry of a task that died after its work, in a run that has ended, is a success."""
+    is_retry = stage.this_try.number > 1 and not stage.this_try.follows_a_clear
+    return is_retry and bool(stage.run.outcome) and not earlier.error
+
+
+def _skip_if_over(stage: StageContext, earlier: StageRun | None) -> None:
     """A task that is cleared too late must leave the record of its earlier tries as it is."""
     if stage.run.outcome:
         raise Skipped(changes_nothing(stage.run))
-    with stage.platform.registry.read() as session:
-        earlier = session.get(StageRun, (stage.run.id, stage.name))
-    if earlier and earlier.ended_at:
+    if earlier:
         try:
             stage.submission()
         except Superseded as reason:

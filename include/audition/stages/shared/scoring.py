@@ -9,6 +9,7 @@ from audition.gates.private_probes import personas_unusable
 from audition.gates.scores import Score
 from audition.jobs.job import GateJob, Result
 from audition.judges.endpoint import key_for_job
+from audition.lifecycle.verdict import score_of
 from audition.personas.library import available_personas
 from audition.personas.plan import plan
 from audition.registry import measurements
@@ -29,8 +30,7 @@ def wait_to_score(stage: StageContext) -> None:
 
 def found(stage: StageContext, topic: str) -> Score | None:
     with stage.platform.registry.read() as session:
-        detail = measurements.detail_of(session, stage.run.id, topic)
-    return Score.model_validate(detail) if detail else None
+        return score_of(session, stage.run, topic)
 
 
 def is_measured(stage: StageContext, topic: str) -> bool:
