@@ -102,5 +102,5 @@ def create_app(gateway: GatewayState) -> FastAPI:
         console,
     ):
         app.include_router(routes.router)
-    app.mount(f"{pages.ROOT}/static", StaticFiles(directory=pages.STATIC))
+    app.mount(pages.ASSETS, StaticFiles(directory=pages.STATIC))
     return app

@@ -2,7 +2,6 @@
 
 import hashlib
 from datetime import UTC, datetime
-from functools import cache
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -13,11 +12,15 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from audition.errors import ErrorCode, describe
+from audition.gateway.console.terms import TERMS
 from audition.gateway.refusals import Refusal
 from audition.schemas.role import Role
 
 ROOT = "/console"
 STATIC = Path(__file__).with_name("static")
+# The address changes with the content, so that no browser keeps an old script or its imports.
+_DIGEST = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(STATIC.iterdir())))
+ASSETS = f"{ROOT}/static/{_DIGEST.hexdigest()[:8]}"
 
 _HEADERS = {
     # No inline script or style, so markup that slipped through could do nothing.
@@ -58,13 +61,6 @@ def refusal_page(request: Request, refusal: Refusal) -> Response:
     return page
 
 
-@cache
-def _asset(name: str) -> str:
-    """Its address changes with its content, so that no browser keeps an old one."""
-    digest = hashlib.sha256((STATIC / name).read_bytes()).hexdigest()
-    return f"{ROOT}/static/{name}?v={digest[:8]}"
-
-
 def _number(value: float | None, spec: str = ",") -> str:
     return "\N{EN DASH}" if value is None else format(value, spec)
 
@@ -88,5 +84,5 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals.update(root=ROOT, asset=_asset, Role=Role)
+_templates.globals.update(root=ROOT, assets=ASSETS, Role=Role, TERMS=TERMS)
 _templates.filters.update(number=_number, duration=_duration, moment=_moment)

@@ -95,3 +95,11 @@ async def _developer(caller: Voter) -> Caller:
 
 
 Developer = Annotated[Caller, Depends(_developer)]
+
+
+async def _admin(caller: Voter) -> Caller:
+    caller.require(Role.ADMIN)
+    return caller
+
+
+Admin = Annotated[Caller, Depends(_admin)]
