@@ -45,6 +45,10 @@ class ErrorCode(StrEnum):
     CONSENT_NEEDED = "consent_needed"  # to send a chat to a developer's server
     ERASED = "erased"  # the user, or the text that the request is about
 
+    # A vote that is refused.
+    ALREADY_VOTED = "already_voted"  # the battle has another vote, which stands
+    BATTLE_EXPIRED = "battle_expired"  # the time for its vote has passed
+
     # A request about a key or a person.
     AMBIGUOUS_NAME = "ambiguous_name"
     NO_SUCH_KEY = "no_such_key"

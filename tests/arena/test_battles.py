@@ -109,10 +109,16 @@ def test_a_battle_takes_one_vote_from_its_own_voter_in_time(arena, pair, monkeyp
             cast(arena, battle_id, voter)
     with ThreadPoolExecutor(4) as threads:
         tries = [threads.submit(cast, arena, first.battle_id) for _ in range(4)]
-    assert sum("has had its vote" in str(each.exception()) for each in tries) == 3
+    outcome = tries[0].result()
+    assert [each.result() for each in tries] == [outcome] * 4
+    with pytest.raises(InputError, match="was `left`") as changed:
+        cast(arena, first.battle_id, winner=Winner.TIE)
+    assert changed.value.code == ErrorCode.ALREADY_VOTED
     monkeypatch.setattr(battles, "now", lambda: second.expires_at + timedelta(seconds=1))
-    with pytest.raises(InputError, match="expired"):
+    with pytest.raises(InputError, match="expired") as late:
         cast(arena, second.battle_id)
+    assert late.value.code == ErrorCode.BATTLE_EXPIRED
+    assert cast(arena, first.battle_id) == outcome
     assert arena.record(x).num_battles == 1
 
 

@@ -5,7 +5,10 @@ import requests
 
 from audition import AuditionError, Client, ErrorCode, InputError, PlatformError
 from audition.client import transport
+from audition.registry.arena_tables import Battle
+from audition.schemas.standing import Winner
 from audition.settings import Settings
+from tests.support.arena import ArenaBuilder
 from tests.support.gateway import Gateway
 from tests.support.servers import Handler, Server, free_port
 
@@ -33,7 +36,7 @@ def relay(monkeypatch):
     monkeypatch.setattr(transport, "FIRST_PAUSE_SECONDS", 0)
     with Gateway(Settings()) as gateway, Server(Relay) as relay:
         relay.target, relay.mishaps, relay.calls = gateway.url, [], 0
-        relay.alter = lambda document: document
+        relay.alter, relay.registry = lambda document: document, gateway.state.registry
         relay.client = Client(relay.url, gateway.key("ann"))
         yield relay
 
@@ -43,6 +46,21 @@ def test_a_submit_whose_answer_is_lost_is_retried_and_made_once(relay):
     assert relay.client.submit("a/b").submission_id == "a-b_v1"
     assert (relay.calls, len(relay.client.records())) == (4, 1)
     assert relay.client.submit("a/b").submission_id == "a-b_v2"
+
+
+def test_a_vote_whose_answer_is_lost_is_retried_and_counts_once(relay):
+    arena = ArenaBuilder(relay.registry)
+    x, y = arena.admit("x"), arena.admit("y")
+    arena.battle(x, y, None, voter="ann")
+    with relay.registry.read() as session:
+        battle_id = session.query(Battle).one().id
+    relay.mishaps = ["lose the answer", "lose the answer"]
+    outcome = relay.client.vote(battle_id, Winner.RIGHT)
+    assert (outcome.left, outcome.right, outcome.counted, relay.calls) == (x, y, True, 3)
+    with pytest.raises(InputError) as changed:
+        relay.client.vote(battle_id, Winner.LEFT)
+    assert changed.value.code == ErrorCode.ALREADY_VOTED
+    assert (arena.record(y).num_battles, arena.record(y).num_wins) == (1, 1)
 
 
 def test_a_redeploy_is_retried_only_if_it_was_surely_not_made(relay):

@@ -17,7 +17,7 @@ from audition.arena.pairing import Contender, draw_pairs
 from audition.arena.replies import Asked, as_sent, ask, caller_of, hide_end_user, new_reply
 from audition.errors import ErrorCode, InputError, PlatformError
 from audition.registry import competitions, entries, erasures, logs, turns, voters, votes
-from audition.registry.arena_tables import Battle, CurrentRating, Entry, Reply, Vote
+from audition.registry.arena_tables import Battle, CurrentRating, Entry, Reply, Vote, Voter
 from audition.registry.database import Database
 from audition.registry.tables import Submission, now
 from audition.responders import Responder, ResponderData, build_responder, rivals
@@ -246,19 +246,41 @@ def record_battle(
 
 
 def vote(session: Session, battle_id: str, voter: str, winner: Winner) -> Outcome:
-    """Cast the battle's one vote, and learn who fought. It needs a write transaction."""
+    """Cast the battle's one vote, and learn who fought. It needs a write transaction.
+
+    The same vote again changes nothing and has the same answer, for whoever lost the first.
+    """
     battle = session.get(Battle, logs.clean(battle_id))
     if battle is None or battle.voter != voter:
         raise InputError(f"You were given no battle {battle_id!r:.80}.")
-    if session.scalar(select(Vote.id).filter_by(battle_id=battle.id)):
-        raise InputError("This battle has had its vote. Start another.")
-    votes.require_open(session, battle)  # which says more than that it has expired
+    stored = session.scalar(select(Vote.winner).filter_by(battle_id=battle.id))
+    if stored is None:
+        if refused := vote_refusal(session, battle):
+            raise refused
+        votes.append(session, battle, winner)
+    elif stored != winner:
+        raise InputError(
+            f"This battle has had its vote, which was `{stored}` and cannot be changed.",
+            code=ErrorCode.ALREADY_VOTED,
+        )
+    return outcome_of(session, battle, winner)
+
+
+def vote_refusal(session: Session, battle: Battle) -> InputError | None:
+    """Why a battle that has no vote can no longer get one."""
+    if closed := votes.refusal(session, now(), battle.left_entry, battle.right_entry):
+        return closed  # which says more than that it has expired
     # Without the replies' text, the vote's style could not be counted.
     erased = select(Reply.id).where(Reply.battle_id == battle.id, Reply.erased).limit(1)
     if now() > battle.expires_at or session.scalar(erased):
-        raise InputError("This battle has expired. Start another.")
+        return InputError("This battle has expired. Start another.", code=ErrorCode.BATTLE_EXPIRED)
+    return None
+
+
+def outcome_of(session: Session, battle: Battle, winner: Winner) -> Outcome:
+    """Of a battle that has had its vote."""
     left, right = (session.get_one(Entry, id_) for id_ in (battle.left_entry, battle.right_entry))
-    counted = votes.append(session, battle, winner)
+    counted = not session.get_one(Voter, battle.voter).excluded
     return Outcome(
         left=left.submission_id, right=right.submission_id, winner=winner, counted=counted
     )

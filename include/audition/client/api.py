@@ -197,9 +197,9 @@ class Client(AuditCalls, DisqualificationCalls, KeyCalls, CompetitionCalls, Webh
         return self._http.read(BlindBattle, answer)
 
     def vote(self, battle_id: str, winner: Winner, *, user: str | None = None) -> Outcome:
-        """Cast the battle's one vote, and learn who fought."""
+        """Cast the battle's one vote, and learn who fought. The same vote again counts once."""
         path = f"{_path('battle', battle_id)}/vote"
-        answer = self._http.call("POST", path, {"winner": winner} | _as(user))
+        answer = self._http.call("POST", path, {"winner": winner} | _as(user), repeatable=True)
         return self._http.read(Outcome, answer)
 
     def give_feedback(

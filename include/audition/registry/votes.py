@@ -56,8 +56,7 @@ def require_open(session: Session, battle: Battle) -> datetime:
     return at
 
 
-def append(session: Session, battle: Battle, winner: Winner, forfeit: bool = False) -> bool:
-    """Returns whether the vote counts."""
+def append(session: Session, battle: Battle, winner: Winner, forfeit: bool = False) -> None:
     at = require_open(session, battle)
     session.add(vote := Vote(battle_id=battle.id, winner=winner, forfeit=forfeit, at=at))
     voter = session.get_one(Voter, battle.voter)
@@ -73,7 +72,6 @@ def append(session: Session, battle: Battle, winner: Winner, forfeit: bool = Fal
     session.add(VoteFeatures(vote_id=vote.id, **key, **_styles(session, battle)))
     if not voter.excluded:
         _add_to_entries(session, [(*sides, winner, 1)])
-    return not voter.excluded
 
 
 def _styles(session: Session, battle: Battle) -> dict[str, int]:

@@ -62,7 +62,10 @@ def battle(caller: VoterOrUser, request: UserChat) -> BlindBattle:
 def vote(
     caller: VoterOrUser, battle_id: str, winner: Annotated[Winner, Body()], user: User = None
 ) -> Outcome:
-    """Cast the battle's one vote, and learn who fought."""
+    """Cast the battle's one vote, and learn who fought.
+
+    The same vote again gets the same answer, and counts once. Another is `already_voted`.
+    """
     return chats.vote(caller.for_user(user, enrol=False), battle_id, winner)
 
 
