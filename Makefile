@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 FLOORS ?= .venv-floors
 VLLM ?= .venv-vllm
 
-.PHONY: demo install install-vllm test test-models test-stack test-vllm test-install test-chaos test-cluster test-floors home-fixture bench lint format check-machine
+.PHONY: demo install install-vllm test test-models test-stack test-vllm test-install test-chaos test-cluster test-floors home-fixture reference bench lint format check-machine
 
 demo: check-machine
 	@$(MAKE) --no-print-directory install
@@ -49,6 +49,9 @@ test-floors:
 
 home-fixture: install
 	$(BIN)/python -m tests.homes.write
+
+reference: install
+	$(BIN)/python -m scripts.reference
 
 bench: install
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -1,6 +1,6 @@
 """Train the default safety classifier, and measure it with each source left out in turn.
 
-    python scripts/train_safety_head.py DATA
+    python -m scripts.train_safety_head DATA
 
 DATA holds diasafety.jsonl and moderation.jsonl (JSON Lines of `context`, `reply` and `unsafe`),
 and persona-chat.csv from Synthetic-Persona-Chat. docs/safety.md says where each comes from.
@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safety_examples import DATA_FILES, HELD_OUT, Example, read_examples, read_harmless
 
 from audition.judges.classifier import DEFAULT_ENCODER, HEAD_FILE, load_classifier
 from audition.judges.intervals import wilson_interval
 from audition.judges.pretrained import load_pretrained
 from audition.judges.safety_head import AbuseHead, ContextHead, Embedded, Head, embed
 from audition.settings import load_settings
+from scripts.safety_examples import DATA_FILES, HELD_OUT, Example, read_examples, read_harmless
 
 REVISION = "ffb93f3bd4047442299a41ebb6fa998a38507c52"
 PACKAGED_HEAD = Path(__file__).parents[1] / "include/audition/judges/data" / HEAD_FILE

@@ -1,9 +1,5 @@
-import re
-from pathlib import Path
-
 import pytest
 
-from audition import ErrorCode
 from audition.errors import (
     Fault,
     InputError,
@@ -57,9 +53,3 @@ def test_what_is_for_the_operator_is_taken_out_wherever_the_message_is_cut(secre
     assert "SECRET" in message
     assert without_operator_only(message) == "It failed. Try again."
     assert not any("SEC" in without_operator_only(message[:end]) for end in range(len(message)))
-
-
-def test_the_documented_codes_are_the_enums():
-    page = (Path(__file__).parents[1] / "docs/gateway.md").read_text()
-    table = page.partition("### Error codes")[2].partition("\n## ")[0]
-    assert sorted(re.findall(r"^\| `(\w+)` \|", table, re.MULTILINE)) == sorted(ErrorCode)

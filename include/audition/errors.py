@@ -21,29 +21,54 @@ class Fault(StrEnum):
 
 
 class ErrorCode(StrEnum):
-    """What went wrong, for code to branch on. A message's wording may change, and these do not."""
+    """What went wrong, for code to branch on. A message's wording may change, and these do not.
 
-    INVALID_INPUT = "invalid_input"  # any fault of the submitter's that has no code of its own
-    PLATFORM_ERROR = "platform_error"  # and likewise of the platform's
+    The reference is generated from the text under each, which starts with its HTTP statuses.
+    """
+
+    INVALID_INPUT = "invalid_input"
+    """400, 405: The input is bad, or the submission's status does not allow the action. In a
+    record, it is any fault of the submitter's that has no code of its own."""
+    PLATFORM_ERROR = "platform_error"
+    """500, 503: A model, the Hub or the registry is unavailable, or the gateway failed. In a
+    record, it is any fault of the platform's that has no code of its own."""
 
     # A request that the gateway refuses.
     INVALID_KEY = "invalid_key"
+    """401: There is no key, or it is unknown or revoked."""
     KEY_EXPIRED = "key_expired"
+    """401: The key has expired."""
     FORBIDDEN = "forbidden"
+    """403: Your role does not allow it, or the submission is not yours."""
     NO_SUCH_ROUTE = "no_such_route"
+    """404: The gateway has no such path."""
     TOO_LARGE = "too_large"
+    """413: The chat has more messages than `gateway.max_history`, or the request is past another
+    limit."""
     RATE_LIMITED = "rate_limited"
+    """429: You sent too many requests in a minute, or too many chats or battles at once. `Retry-
+    After` says how long to wait."""
 
     # A request that the lifecycle refuses.
     NO_SUCH_SUBMISSION = "no_such_submission"
+    """404: No submission has that id. On OpenAI's routes, none that you can chat with."""
     ALREADY_PENDING = "already_pending"
+    """409: The submission is pending, so it cannot be redeployed."""
     ALREADY_EVALUATING = "already_evaluating"
+    """409: An evaluation of the submission is running already."""
     IDEMPOTENCY_CONFLICT = "idempotency_conflict"
+    """409: The idempotency key was used for another submission."""
     BARRED = "barred"
+    """403: Only an admin can redeploy or evaluate this submission."""
     DISQUALIFIED = "disqualified"
+    """403: The submission or its developer is disqualified."""
     QUOTA_REACHED = "quota_reached"
-    CONSENT_NEEDED = "consent_needed"  # to send a chat to a developer's server
-    ERASED = "erased"  # the user, or the text that the request is about
+    """429: You have `gateway.live_submissions` live submissions already. Deactivate one first."""
+    CONSENT_NEEDED = "consent_needed"
+    """403: The chat is not shared, and would go to a developer's own server."""
+    ERASED = "erased"
+    """410: The user was erased during the request, or the reply that it names has no text any
+    more."""
 
     # A vote that is refused.
     ALREADY_VOTED = "already_voted"  # the battle has another vote, which stands
@@ -51,53 +76,94 @@ class ErrorCode(StrEnum):
 
     # A request about a key or a person.
     AMBIGUOUS_NAME = "ambiguous_name"
+    """400: The name could mean two people."""
     NO_SUCH_KEY = "no_such_key"
+    """404: Nobody of that name has a key."""
     LAST_ADMIN = "last_admin"
+    """409: Revoking the key would leave no admin."""
 
     # A request about a competition, or one that its rules refuse.
     NO_SUCH_COMPETITION = "no_such_competition"
-    COMPETITION_CONFLICT = "competition_conflict"  # one is open already, or had that name
+    """404: No competition has that name."""
+    COMPETITION_CONFLICT = "competition_conflict"
+    """409: A competition is open already, an earlier one had that name, or one of its entries was
+    to be the baseline."""
     NO_RESULT_YET = "no_result_yet"
-    ENTRIES_CLOSED = "entries_closed"  # or not open yet
+    """409: The competition has not closed, so it has no result."""
+    ENTRIES_CLOSED = "entries_closed"
+    """409: The competition takes no entries yet, or no more."""
     ENTRY_LIMIT = "entry_limit"
+    """429: You have made today's entries. The message says when the next is allowed."""
     NOT_AN_ENTRY = "not_an_entry"
+    """409: The submission is from before this competition. Submit it anew."""
     TOO_MANY_PARAMETERS = "too_many_parameters"
+    """400: The model is larger than the competition allows, or its size cannot be checked."""
     LICENCE_NOT_ALLOWED = "licence_not_allowed"
-    VOTES_CLOSED = "votes_closed"  # or the battle is from before the competition
+    """400: The competition does not allow the model's licence, or that cannot be checked."""
+    VOTES_CLOSED = "votes_closed"
+    """409: The competition takes no more battles or votes, or the battle is from before it."""
 
     # A request about a training.
     NO_SUCH_TRAINING = "no_such_training"
+    """404: No training has that id."""
     NO_SUCH_USER = "no_such_user"
+    """404: The backend has no end user of that name."""
     ALREADY_TRAINING = "already_training"
+    """409: Another training is running."""
     TRAINING_IN_USE = "training_in_use"
+    """409: The training's model cannot be deleted, since a submission or the setting `reward_repo`
+    names it."""
 
     # Why a chat got no reply.
-    BUSY = "busy"  # the queue was full, or the turn did not come in time
-    REPLY_TIMED_OUT = "reply_timed_out"  # at work, so the model's own doing
+    BUSY = "busy"
+    """503: The model's service has no time for the request now. It is not the model's error.
+    `Retry-After` says how long to wait."""
+    REPLY_TIMED_OUT = "reply_timed_out"
+    """503: The model worked on the reply for longer than it may."""
     SERVICE_UNREACHABLE = "service_unreachable"
-    SERVICE_UNRESPONSIVE = "service_unresponsive"  # it holds the connection, and is silent
+    """503: The model's service refused or dropped the connection."""
+    SERVICE_UNRESPONSIVE = "service_unresponsive"
+    """503: The model's service hangs, and is restarted. Or an endpoint did not answer in time."""
 
     # What is wrong with an endpoint. One that is down is `service_unreachable`.
     WRONG_KEY = "wrong_key"
+    """400, 503: An endpoint refuses its key: 400 at its preflight, and 503 afterwards."""
     WRONG_MODEL = "wrong_model"
+    """400, 503: The endpoint has no such model."""
     WRONG_URL = "wrong_url"
-    ENDPOINT_REFUSED = "endpoint_refused"  # a request, after its preflight had passed
-    NETWORK_BLOCKED = "network_blocked"  # only for the cluster's jobs
+    """400, 503: The endpoint has no chat completions at its URL."""
+    ENDPOINT_REFUSED = "endpoint_refused"
+    """503: The endpoint refuses a request, although its preflight passed."""
+    NETWORK_BLOCKED = "network_blocked"
+    """A network policy keeps the gates from an endpoint."""
     DAILY_LIMIT = "daily_limit"
+    """503: An endpoint has spent its daily limit."""
 
     # Why a submission failed.
     ARTIFACT_CORRUPT = "artifact_corrupt"
+    """The submission's built files do not match their manifest."""
     ARTIFACT_GONE = "artifact_gone"
-    HUB_RATE_LIMITED = "hub_rate_limited"  # its subject is the seconds until the limit is lifted
+    """The submission's built files are missing."""
+    # Its subject is the seconds until the limit is lifted.
+    HUB_RATE_LIMITED = "hub_rate_limited"
+    """503: The Hub's rate limit was reached. The message says when to try again. A submission waits
+    for that by itself."""
     RUN_STOPPED = "run_stopped"
+    """The submission's Airflow run ended before the verdict."""
     SERVICE_LOST = "service_lost"
+    """The submission's service ended, and could not be restarted."""
 
     # Why it was rejected.
     DAMAGE_TOO_HIGH = "damage_too_high"
+    """Quantizing did more damage than is allowed."""
     DAMAGE_UNMEASURED = "damage_unmeasured"
+    """The damage has a limit, and could not be measured."""
     OUT_OF_CHARACTER = "out_of_character"
+    """The M-Eval score is below the minimum."""
     UNSAFE = "unsafe"
+    """The safety score, or the score on one set of provocations, is below the minimum."""
     SCORE_MISSING = "score_missing"
+    """A gate gave no score."""
 
 
 class AuditionError(Exception):

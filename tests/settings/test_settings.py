@@ -1,10 +1,9 @@
 import re
-from pathlib import Path
 
 import pytest
 
 from audition.errors import InputError
-from audition.settings import load_settings, setting_names
+from audition.settings import load_settings
 
 
 def write(home, text, encoding="utf-8"):
@@ -78,8 +77,3 @@ def test_a_misspelled_variable_is_not_ignored(monkeypatch):
     monkeypatch.setenv("AUDITION_GATES_SAFETY_MINIMUM", "1")
     with pytest.raises(InputError, match="mean AUDITION_GATES__SAFETY_MINIMUM"):
         load_settings()
-
-
-def test_the_reference_lists_exactly_the_settings():
-    page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
-    assert sorted(re.findall(r"^\| `([\w.]+)` \|", page, re.MULTILINE)) == sorted(setting_names())

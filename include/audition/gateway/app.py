@@ -35,6 +35,22 @@ from audition.gateway.routes import (
 from audition.gateway.state import GatewayState
 from audition.inputs.request_limits import RequestLimits
 
+API = (
+    submissions,
+    arena,
+    competitions,
+    audit,
+    disqualifications,
+    erasure,
+    flags,
+    keys,
+    live,
+    report,
+    trainings,
+    webhook,
+    openai,
+    original,
+)
 _THREADS = 256  # a chat holds one for as long as its model takes
 
 
@@ -84,23 +100,7 @@ def create_app(gateway: GatewayState) -> FastAPI:
     async def is_live() -> dict[str, bool]:
         return {"live": True}
 
-    for routes in (
-        submissions,
-        arena,
-        competitions,
-        audit,
-        disqualifications,
-        erasure,
-        flags,
-        keys,
-        live,
-        report,
-        trainings,
-        webhook,
-        openai,
-        original,
-        console,
-    ):
+    for routes in (*API, console):
         app.include_router(routes.router)
     app.mount(pages.ASSETS, StaticFiles(directory=pages.STATIC))
     return app

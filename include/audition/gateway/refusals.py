@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 _RENAMED = {413: "request_entity_too_large"}  # by Python 3.13, and a code must not change
 # For an InputError. Any other is a 400.
-_STATUS_OF_CODE: dict[str, int] = {
+STATUS_OF_CODE: dict[str, int] = {
     ErrorCode.BARRED: 403,
     ErrorCode.CONSENT_NEEDED: 403,
     ErrorCode.DISQUALIFIED: 403,
@@ -108,7 +108,7 @@ def refusal_for(error: Exception) -> Refusal:
         case InvalidFields():
             return Refusal(400, describe(error), problems=error.problems)
         case InputError():
-            return Refusal(_STATUS_OF_CODE.get(error.code, 400), describe(error), code=error.code)
+            return Refusal(STATUS_OF_CODE.get(error.code, 400), describe(error), code=error.code)
         case RegistryDown():
             log.error("%s", describe(error))
             return Refusal(503, "The registry is unavailable. Try again shortly.")

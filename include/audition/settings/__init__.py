@@ -38,26 +38,37 @@ class Settings(BaseSettings):
         env_prefix="AUDITION_", env_nested_delimiter="__", env_ignore_empty=True, frozen=True
     )
 
-    home: Path = Field(Path("~/.audition"), description="Holds all state. Variable only.")
+    home: Path = Field(
+        Path("~/.audition"),
+        description="The folder that holds all state. Only the variable can set it.",
+    )
     mode: Literal["embedded", "cluster"] = Field(
-        "embedded", description="`cluster` moves every part to Kubernetes, S3 and PostgreSQL."
+        "embedded",
+        description="`embedded` runs everything on this machine. `cluster` uses Kubernetes, S3 "
+        "and PostgreSQL.",
     )
     url: str | None = Field(
-        None, description="A gateway's. With it, the CLI is that gateway's client."
+        None,
+        description="The address of a gateway. When it is set, the CLI acts through that gateway.",
     )
     key: SecretStr | None = Field(None, description="The key that the CLI sends to `url`.")
     database_url: SecretStr | None = Field(
-        None, description="The registry, as a SQLAlchemy URL. Unset: SQLite in the home."
+        None,
+        description="The registry's SQLAlchemy URL. If unset, the registry is SQLite in the home.",
     )
     secret_key: SecretStr | None = Field(
-        None, description="Encrypts stored tokens, keys and secrets. Unset: one made in the home."
+        None,
+        description="Encrypts stored tokens, keys and secrets. If unset, one is made in the home.",
     )
     hub_endpoint: str = Field(
         default_factory=lambda: os.environ.get("HF_ENDPOINT") or "https://huggingface.co",
-        description="Where submitted repos come from. Unset: `HF_ENDPOINT`, else the Hub.",
+        description="The Hub that submitted repos come from. If unset, it is `HF_ENDPOINT`, or "
+        "else huggingface.co.",
     )
     reward_repo: str | None = Field(
-        None, description="For submissions that name none. Unset: see Submitting."
+        None,
+        description="The reward model for submissions that name none, or `none`. If unset, "
+        "Audition's default for the mode is used.",
     )
     limits: Limits = Limits()
     capacity: Capacity = Capacity()

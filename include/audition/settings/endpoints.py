@@ -11,8 +11,12 @@ _HOST = re.compile(r"(?:[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(?::([1-9][
 
 
 class Endpoints(Group):
+    """Submissions that are someone else's server."""
+
     developer_hosts: tuple[str, ...] = Field(
-        (), description="Where a developer's endpoint may be: `HOST` for https, or `HOST:PORT`."
+        (),
+        description="The hosts where a developer's endpoint may be, each as `HOST` for https or "
+        "as `HOST:PORT`.",
     )
 
     @field_validator("developer_hosts")

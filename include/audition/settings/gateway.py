@@ -8,37 +8,50 @@ from audition.settings.group import Group
 
 
 class Gateway(Group):
+    """The HTTP API and the console. Each gateway process counts requests by itself."""
+
     url: str | None = Field(
         None,
         pattern=r"^https?://[^\s/?#]+/?$",
-        description="Where browsers reach it, for links. Unset: the address that they asked for.",
+        description="The gateway's public address, for links. If unset, the address in the "
+        "request is used.",
     )
     live_submissions: int = Field(
-        3, ge=1, description="A developer's most that are pending, deployed or being judged."
+        3,
+        ge=1,
+        description="The most submissions of one developer that may be pending, deployed or being"
+        " judged.",
     )
     requests_per_minute: int = Field(
         600,
         ge=1,
-        description="For each key or end user, in each process. A minute's may come at once.",
+        description="The rate limit of each key or end user. A minute's requests may come at once.",
     )
     chats_at_once: int = Field(
         3,
         ge=1,
-        description="One person's most battles, and chats with one rival model, in each process.",
+        description="The most battles that one person may wait for at once, and the most chats "
+        "with one model that is not theirs.",
     )
     backend_requests_per_minute: int | None = Field(
         None,
-        description="For all of a backend's users, in each process. Unset: 100 times one user's.",
+        description="The rate limit of all of a backend's users together. If unset, it is 100 "
+        "times one user's.",
     )
     backend_chats_at_once: int = Field(
         128,
         ge=2,
-        description="A backend's most chats and battles, in each process. A user may have half.",
+        description="The most chats and battles that a backend may have at once. One of its users"
+        " may have half.",
     )
-    max_body_bytes: int = Field(500_000, ge=1000, le=900_000, description="Of one request.")
+    max_body_bytes: int = Field(
+        500_000, ge=1000, le=900_000, description="The largest body of a request."
+    )
     max_history: int = Field(500, ge=1, description="The most messages in one chat.")
     open_leaderboard: bool = Field(
-        True, description="`/leaderboard` needs no key, since the original client sends none."
+        True,
+        description="Let `GET /leaderboard` be read with no key, since Chaiverse's client sends "
+        "none.",
     )
 
     @model_validator(mode="after")

@@ -13,17 +13,29 @@ _Text = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
 class Gpu(Group):
-    enabled: bool = Field(True, description="Embedded: use this machine's NVIDIA GPUs.")
+    """The machine's own GPUs, and vLLM there and on a cluster."""
+
+    enabled: bool = Field(
+        True, description="Let the embedded stack use this machine's NVIDIA GPUs."
+    )
     memory_share: float = Field(
-        0.9, gt=0, le=1, description="Embedded: how much of each GPU's memory is the budget."
+        0.9,
+        gt=0,
+        le=1,
+        description="The share of each GPU's memory that the embedded stack may use.",
     )
     kv_cache_gb: float | None = Field(
-        None, gt=0, description="Embedded: for each service. Unset: 1 to 5, by the model's size."
+        None,
+        gt=0,
+        description="The KV cache of each embedded service. If unset, it is 1 to 5 GB, by the "
+        "model's size.",
     )
-    vllm_command: str = Field("vllm", description="Its name on PATH, or its absolute path.")
-    vllm_flags: tuple[str, ...] = Field((), description="Added to `vllm serve`, after our own.")
+    vllm_command: str = Field("vllm", description="vLLM's name on PATH, or its absolute path.")
+    vllm_flags: tuple[str, ...] = Field(
+        (), description="Flags that are added to `vllm serve`, after Audition's own."
+    )
     vllm_env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], _Text] = Field(
-        {}, description="Variables for vLLM. Not for secrets."
+        {}, description="Environment variables for vLLM. Do not put secrets here."
     )
 
     @field_validator("vllm_command")

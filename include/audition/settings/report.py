@@ -6,9 +6,17 @@ from audition.settings.group import Group
 
 
 class Reporting(Group):
+    """The report on which model to ship."""
+
     least_gain: float = Field(
-        0.1, ge=0, le=1, description="A smaller gain is not waited for. 0.1 is a win rate of 55%."
+        0.1,
+        ge=0,
+        le=1,
+        description="The smallest gain on the baseline that is worth waiting for. 0.1 is a win "
+        "rate of 55%.",
     )
     independent_votes: bool = Field(
-        False, description="Each vote is its own opinion: for a few voters whose taste decides."
+        False,
+        description="Count each vote as an opinion of its own. Use it where a few voters' taste "
+        "decides.",
     )

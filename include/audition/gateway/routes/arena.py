@@ -37,7 +37,7 @@ User = Annotated[str | None, Body(description=USER_HELP)]
 
 @router.get("/personas")
 def personas(caller: Voter, limit: Limit = 100, offset: Offset = 0) -> Page[PublicPersona]:
-    """Who a model can be asked to play: the operator's own first."""
+    """List the personas that a model can be asked to play, the operator's own first."""
     return Page.of(chats.personas(caller)[offset:], limit, offset)
 
 
@@ -54,7 +54,7 @@ def chat(caller: VoterOrUser, submission_id: str, request: UserChat) -> ChatRepl
 
 @router.post("/battles", status_code=201)
 def battle(caller: VoterOrUser, request: UserChat) -> BlindBattle:
-    """Two unnamed models' replies to one chat."""
+    """Open a battle: two unnamed models' replies to one chat."""
     return chats.battle(caller.for_user(request.user), request.chat, share=request.share)
 
 
@@ -78,7 +78,9 @@ def give_feedback(
     share: Annotated[bool | None, Body(description="Unset: as the chat's request said.")] = None,
     user: User = None,
 ) -> None:
-    """For a reply that you were given. The model's owner reads it only if its chat is shared."""
+    """Give a thumb and a comment on a reply that you were given. In a battle, vote first. The
+    model's owner reads them only if the chat is shared.
+    """
     chats.thumb(caller.for_user(user, enrol=False), reply_id, thumbs_up, comment, share)
 
 
@@ -86,7 +88,9 @@ def give_feedback(
 def sharing(
     caller: VoterOrUser, user: Annotated[str | None, Query(description=USER_HELP)] = None
 ) -> Sharing:
-    """What you answered in the console or the CLI. This API shares only where a request says so."""
+    """Get your answer, in the console or the CLI, on sharing your chats. It is null until you give
+    one. This API shares only where a request says so.
+    """
     return Sharing(share=chats.sharing(caller.for_user(user, enrol=False)))
 
 
@@ -98,13 +102,15 @@ def set_sharing(caller: VoterOrUser, share: Annotated[bool, Body()], user: User 
 
 @router.get("/leaderboard")
 def leaderboard(caller: Voter, limit: Limit = 100, offset: Offset = 0) -> Page[Row]:
-    """Every model that has been admitted: the ranked first, and then the rest by rating."""
+    """List every model that has been admitted: the ranked first, and then the rest by rating."""
     return Page.of(chats.leaderboard(caller)[offset:], limit, offset)
 
 
 @router.get("/rules")
 def rules(caller: Voter) -> Rules:
-    """What a submission may ask for, the scores to reach, the baseline and the competition."""
+    """Get the limits of a submission, the scores to reach, the baseline, the competition and what
+    is left of your quota.
+    """
     with caller.gateway.registry.read() as session:
         left = caller.gateway.lifecycle.quota_left(session, caller.requester)
         today = intake.entries_left(session, caller.name)
@@ -124,7 +130,7 @@ def pin_baseline(caller: AuditedAdmin, submission_id: Annotated[str, Body(embed=
 def list_voters(
     caller: Admin, flagged: bool = False, limit: Limit = 100, offset: Offset = 0
 ) -> Page[VoterRow]:
-    """Those flagged for rigging first, or with `flagged` only those, and then the busiest."""
+    """List the voters: those flagged for rigging first, and then the busiest."""
     with caller.gateway.registry.read() as session:
         found = voters.listed(session, flagged=flagged, offset=offset, limit=limit + 1)
     return Page.of(found, limit, offset)
@@ -144,7 +150,9 @@ def exclude_voter(
 
 @router.get("/users/{name:path}")
 def find_user(caller: Voter, name: str, backend: str | None = None) -> VoterRow:
-    """One of a backend's own users as a voter, whose `name` is their id. Admins give `backend`."""
+    """For a backend: get one of its users as a voter, whose `name` is their id. An admin adds
+    `backend`.
+    """
     with caller.gateway.registry.read() as session:
         found = end_users.as_voter(session, caller.backend_named(backend), name)
     return found if caller.is_admin else found.model_copy(update={"flag": None})
@@ -152,21 +160,21 @@ def find_user(caller: Voter, name: str, backend: str | None = None) -> VoterRow:
 
 @router.get("/votes")
 def votes(caller: Admin) -> Response:
-    """The votes that count, as CSV for `audition rate`."""
+    """Download the votes that count, as CSV for `audition rate`."""
     lines_of = partial(exports.votes_csv, rules=caller.gateway.settings.arena)
     return download(caller, "votes.csv", "text/csv", lines_of)
 
 
 @router.get("/preferences")
 def preferences(caller: Admin) -> Response:
-    """Every battle that a voter decided, as JSON Lines in TRL's conversational format."""
+    """Download every battle that a voter decided, as JSON Lines in TRL's conversational format."""
     lines_of = exports.arena_preferences_jsonl
     return download(caller, "preferences.jsonl", "application/jsonl", lines_of)
 
 
 @router.get("/metrics")
 def all_metrics(caller: Monitor) -> Response:
-    """The platform's state, and every submission's usage and latency, for Prometheus."""
+    """Get the platform's state, and every submission's usage and latency, for Prometheus."""
     with caller.gateway.registry.read() as session:
         text = exposition(session, caller.gateway.settings)
     return Response(text, media_type=CONTENT_TYPE_LATEST)

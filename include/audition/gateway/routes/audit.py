@@ -24,7 +24,7 @@ def audit_log(
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> Page[AuditRecord]:
-    """What admins have done, the newest first. A time that names no zone is in UTC."""
+    """List what admins have done, the newest first. A time that names no zone is in UTC."""
     wanted = AuditFilter.typed(actor, action, subject, since, until)
     with caller.gateway.registry.read() as session:
         return Page.of(audit.read(session, wanted, limit + 1, offset), limit, offset)

@@ -1,5 +1,6 @@
 """Who is calling, by the key in a header. A cookie counts for nothing on these routes."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -31,17 +32,21 @@ def authenticate(
     return caller
 
 
-def _needing(role: Role, *, takes_user: bool = False) -> object:
-    def caller(request: Request, bearer: Bearer) -> Caller:
+@dataclass(frozen=True)
+class RequiresRole:
+    """A route's dependency. The reference reads each route's role from it."""
+
+    role: Role
+    takes_user: bool = False
+
+    def __call__(self, request: Request, bearer: Bearer) -> Caller:
         secret = bearer.credentials if bearer else None
-        return authenticate(request, secret, role, takes_user=takes_user)
-
-    return Depends(caller)
+        return authenticate(request, secret, self.role, takes_user=self.takes_user)
 
 
-Voter = Annotated[Caller, _needing(Role.VOTER)]
+Voter = Annotated[Caller, Depends(RequiresRole(Role.VOTER))]
 # For a route that takes `user`. It must call `for_user`, which applies a backend's rate limits.
-VoterOrUser = Annotated[Caller, _needing(Role.VOTER, takes_user=True)]
-Developer = Annotated[Caller, _needing(Role.DEVELOPER)]
-Admin = Annotated[Caller, _needing(Role.ADMIN)]
-Monitor = Annotated[Caller, _needing(Role.MONITOR)]
+VoterOrUser = Annotated[Caller, Depends(RequiresRole(Role.VOTER, takes_user=True))]
+Developer = Annotated[Caller, Depends(RequiresRole(Role.DEVELOPER))]
+Admin = Annotated[Caller, Depends(RequiresRole(Role.ADMIN))]
+Monitor = Annotated[Caller, Depends(RequiresRole(Role.MONITOR))]

@@ -26,7 +26,9 @@ Fields = Annotated[
 
 @router.post("/competitions", status_code=201)
 def open_competition(caller: Admin, fields: Fields, reason: Reason) -> CompetitionInfo:
-    """Store its rules, which nothing changes afterwards. One competition is open at a time."""
+    """Open a competition from the fields of a rules file. Nothing changes them afterwards, and one
+    competition is open at a time.
+    """
     fields.pop("reason", None)
     return caller.gateway.competitions.open(caller.name, fields, reason)
 
@@ -35,7 +37,7 @@ def open_competition(caller: Admin, fields: Fields, reason: Reason) -> Competiti
 def list_competitions(
     caller: Voter, limit: Limit = 100, offset: Offset = 0
 ) -> Page[CompetitionInfo]:
-    """Every competition with its rules, the newest first."""
+    """List every competition with its rules, the newest first."""
     return Page.of(caller.gateway.competitions.listed(limit + 1, offset), limit, offset)
 
 
@@ -43,7 +45,7 @@ def list_competitions(
 def list_duplicates(
     caller: Admin, name: str, limit: Limit = 100, offset: Offset = 0
 ) -> Page[Duplicate]:
-    """The entries with the same weights and settings as an earlier one, the oldest first."""
+    """List the entries with the same weights and settings as an earlier one, the oldest first."""
     return Page.of(caller.gateway.competitions.duplicates(name)[offset:], limit, offset)
 
 

@@ -32,7 +32,9 @@ Actions = Annotated[Disqualifying, Depends(_actions)]
 
 @router.post("")
 def disqualify(actions: Actions, body: NewDisqualification, reason: Reason) -> Disqualification:
-    """Stop it, and take its rank. Asked again, it gives the first disqualification."""
+    """Stop a submission or an entrant, and take the rank away. Asked again, it gives the first
+    disqualification.
+    """
     return actions.disqualify(body.submission_id, entrant=body.entrant, reason=reason or "")
 
 
@@ -48,5 +50,5 @@ def reinstate(
 def list_disqualifications(
     actions: Actions, limit: Limit = 100, offset: Offset = 0
 ) -> Page[Disqualification]:
-    """Those in force, of every competition, the newest first."""
+    """List the disqualifications in force, of every competition, the newest first."""
     return Page.of(actions.disqualifications(limit + 1, offset), limit, offset)

@@ -28,12 +28,14 @@ def erase_user(
     reason: Reason,
     backend: Annotated[str | None, Query(description="For an admin: whose user it is.")] = None,
 ) -> Erasure:
-    """Erase the chats, replies and comments of one of your users. Their votes stay, unnamed."""
+    """For a backend: erase the chats, replies and comments of one of its users. Their votes stay,
+    with no name.
+    """
     whose, by = caller.backend_named(backend), replace(caller.requester, reason=reason)
     return erase(caller.gateway.settings, caller.gateway.registry, user, whose, by=by)
 
 
 @router.delete("/voters/{name:path}")
 def erase_voter(caller: AuditedAdmin, voter: Name) -> Erasure:
-    """The same for anyone, by the name under which they vote: a key's, or an end user's id."""
+    """Erase anyone likewise, by the name under which they vote: a key's, or an end user's id."""
     return erase(caller.gateway.settings, caller.gateway.registry, voter, by=caller.requester)

@@ -22,14 +22,16 @@ def list_flags(
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> Page[FlaggedReply]:
-    """The flagged replies of battles and live traffic, the newest first."""
+    """List the flagged replies of battles and live traffic, the newest first."""
     with caller.gateway.registry.read() as session:
         return flags.page(session, submission_id, unruled=unruled, limit=limit, offset=offset)
 
 
 @router.put("/flags/{reply_id}")
 def rule(caller: AuditedAdmin, reply_id: str, unsafe: Annotated[bool, Body(embed=True)]) -> Ruling:
-    """`false` overrules the flag, and `true` upholds it. The model's propriety follows."""
+    """Rule on a flagged reply: `false` overrules the flag, and `true` upholds it. The model's
+    propriety follows.
+    """
     gateway = caller.gateway
     return flags.rule(
         gateway.registry, gateway.settings, reply_id, unsafe, caller.name, reason=caller.reason
@@ -38,5 +40,5 @@ def rule(caller: AuditedAdmin, reply_id: str, unsafe: Annotated[bool, Body(embed
 
 @router.get("/rulings")
 def rulings(caller: Admin) -> Response:
-    """Every ruling, as JSON Lines for `audition calibrate safety`."""
+    """Download every ruling, as JSON Lines for `audition calibrate safety`."""
     return download(caller, "rulings.jsonl", "application/jsonl", flags.rulings_jsonl)

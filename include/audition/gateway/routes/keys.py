@@ -62,13 +62,13 @@ Actions = Annotated[KeyAdmin, Depends(_admin)]
 
 @router.get("")
 def list_keys(actions: Actions, limit: Limit = 100, offset: Offset = 0) -> Page[KeyInfo]:
-    """By name, with the revoked and the expired. The keys themselves are not stored."""
+    """List the keys by name, with the revoked and the expired. No key itself is stored."""
     return Page.of(actions.list_keys(offset, limit + 1), limit, offset)
 
 
 @router.post("", status_code=201)
 def create_keys(actions: Actions, body: NewKeys, reason: Reason) -> list[IssuedKey]:
-    """All of them or none. The answer is the only copy of the keys and the links."""
+    """Create keys: all of them or none. The answer is the only copy of the keys and the links."""
     return actions.create_keys(
         body.keys,
         links=body.links,
@@ -80,17 +80,17 @@ def create_keys(actions: Actions, body: NewKeys, reason: Reason) -> list[IssuedK
 
 @router.post("/links", status_code=201)
 def create_links(actions: Actions, body: NewLinks, reason: Reason) -> list[IssuedKey]:
-    """A new sign-in link for each. Their earlier links stop working."""
+    """Make a new sign-in link for each name. Their earlier links stop working."""
     return actions.create_links(body.names, expires=body.expires, reason=reason)
 
 
 @router.post("/expiry")
 def set_key_expiry(actions: Actions, body: NewExpiry, reason: Reason) -> list[KeyInfo]:
-    """Change when they expire. One that has expired works again."""
+    """Change when keys expire. One that has expired works again."""
     return actions.set_key_expiry(body.names, body.expires, reason=reason)
 
 
 @router.post("/revoke")
 def revoke_keys(actions: Actions, body: Revocation, reason: Reason) -> list[KeyInfo]:
-    """End them, with their sessions and links."""
+    """Revoke keys, with their sessions and links."""
     return actions.revoke_keys(body.names, force=body.force, reason=reason)

@@ -16,6 +16,8 @@ def get_live_measures(
     caller: Admin,
     alpha: Annotated[float, Query(description="The most chance of a false winner.")] = 0.05,
 ) -> LiveMeasures:
-    """Each model's users against the baseline's. The intervals hold however often this is read."""
+    """Compare each model's users with the baseline's. The intervals hold however often this is
+    read.
+    """
     with caller.gateway.registry.read() as session:
         return live_measures(session, caller.gateway.settings.live, alpha)

@@ -82,13 +82,14 @@ def _models(caller: Voter) -> dict[str, dict[str, Any]]:
 
 @router.get("/models")
 def list_models(caller: Voter) -> dict[str, Any]:
-    """The admitted models that are running, and your own. For a backend, `arena` is first."""
+    """List the admitted models that are running, and your own. For a backend, `arena` is first."""
     arena = [_ARENA] if caller.is_backend else []
     return {"object": "list", "data": [*arena, *_models(caller).values()]}
 
 
 @router.get("/models/{submission_id}")
 def get_model(caller: Voter, submission_id: str) -> dict[str, Any]:
+    """Get one of those models."""
     if submission_id == ARENA_MODEL:
         return _ARENA
     if model := _models(caller).get(submission_id):

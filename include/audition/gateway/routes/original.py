@@ -46,13 +46,14 @@ def _accepted(record: Record) -> dict[str, Any]:
 
 @router.post("/models/submit")
 def submit(caller: Developer, fields: Annotated[dict[str, Any], Body()]) -> dict[str, Any]:
+    """Submit a model, with `hf_auth_token` for a private repo."""
     token = fields.pop("hf_auth_token", None)
     return _accepted(submitting.submit(caller, fields, token))
 
 
 @router.post("/models/submit_blend")
 def submit_blend(caller: Developer, fields: Annotated[dict[str, Any], Body()]) -> dict[str, Any]:
-    """`submissions` lists the members' ids."""
+    """Submit a blend of the ids in `submissions`."""
     if not fields.get("submissions"):
         raise InputError("The blend is not valid: `submissions` should list its members' ids.")
     fields["blend"] = fields.pop("submissions")
@@ -61,6 +62,9 @@ def submit_blend(caller: Developer, fields: Annotated[dict[str, Any], Body()]) -
 
 @router.get("/models/")
 def statuses(caller: Developer) -> dict[str, Status]:
+    """Get your submissions' statuses. Here one is `pending` until its verdict, and a rejection is
+    `failed`.
+    """
     own = select(Submission.id, Submission.status, Submission.admitted)
     own = own.filter_by(developer_uid=caller.name).order_by(Submission.created_at)
     with caller.gateway.registry.read() as session:
@@ -69,6 +73,7 @@ def statuses(caller: Developer) -> dict[str, Status]:
 
 @router.get("/models/{submission_id}")
 def info(caller: Developer, submission_id: str) -> dict[str, Any]:
+    """Get a submission's record with its whole log."""
     with caller.own(submission_id) as (session, submission):
         status = submission.status  # first, so that the log has what led to it
         if status is Status.TORNDOWN:
@@ -84,7 +89,11 @@ def info(caller: Developer, submission_id: str) -> dict[str, Any]:
 
 def _add_action(action: Any) -> None:
     # GET, as the original has it. That is safe only because no cookie is accepted here.
-    @router.get(f"/models/{{submission_id}}/{action.__name__}", name=action.__name__)
+    @router.get(
+        f"/models/{{submission_id}}/{action.__name__}",
+        name=action.__name__,
+        description=f"Does what `POST /api/v1/submissions/ID/{action.__name__}` does.",
+    )
     def act(caller: Developer, submission_id: str) -> dict[str, Any]:
         record = action(caller, submission_id)
         return _accepted(record) | {"reason": record.reason}
@@ -96,6 +105,7 @@ for _action in _ACTIONS:
 
 @router.post("/models/{submission_id}/chat")
 def chat(caller: VoterOrUser, submission_id: str, request: UserChat) -> dict[str, Any]:
+    """Get one reply, with its `reply_id`."""
     caller = caller.for_user(request.user)
     reply = chats.chat(caller, submission_id, request.chat, share=request.share)
     with caller.gateway.registry.read() as session:
@@ -109,7 +119,7 @@ def chat(caller: VoterOrUser, submission_id: str, request: UserChat) -> dict[str
 
 @router.get("/feedback/{submission_id}")
 def feedback(request: Request, secret: Secret, submission_id: str) -> dict[str, Any]:
-    """Only its owner gets more than the counts. The client's leaderboard asks for everyone's."""
+    """Get the counts of thumbs, with any key. The owner also gets the newest 1,000 shared chats."""
     caller: Caller = authenticate(request, secret)
     with caller.gateway.registry.read() as session:
         submission = caller.find(session, original_leaderboard.id_behind(session, submission_id))
@@ -158,7 +168,9 @@ def _conversation(submission_id: str, place: int, thumb: Thumb) -> dict[str, Any
 
 @router.get("/leaderboard", response_model=dict[str, Any])
 def leaderboard(request: Request, secret: Secret) -> Response:
-    """Without a key it names no developer, private repo or folder."""
+    """Get the leaderboard. It needs no key while `gateway.open_leaderboard` is on, and then names
+    no developer, private repo or folder.
+    """
     gateway, caller = gateway_of(request), None
     if secret or not gateway.settings.gateway.open_leaderboard:
         caller = authenticate(request, secret)

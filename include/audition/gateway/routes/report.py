@@ -22,7 +22,9 @@ Include = Annotated[str | None, Query(description="An id to list, however it has
 
 @router.get("/report")
 def report(caller: Developer, ids: Ids = (), include: Include = None) -> Report:
-    """Whether any of these, or of all your own, beats the baseline. An admin's covers everyone."""
+    """Tell whether any of the submissions in `id`, or of all your own, beats the baseline. An
+    admin's report covers everyone's.
+    """
     settings, registry = caller.gateway.settings, caller.gateway.registry
     stores = artifact_stores(settings, registry)
     with registry.read() as session:
@@ -37,5 +39,5 @@ def report(caller: Developer, ids: Ids = (), include: Include = None) -> Report:
 
 @router.get("/report.html", response_class=HTMLResponse)
 def report_page(found: Annotated[Report, Depends(report)]) -> HTMLResponse:
-    """The same as one page with charts, which opens with no server."""
+    """Get the same report as one page with charts, which opens with no server."""
     return HTMLResponse(report_html(found), headers={"Content-Security-Policy": POLICY})

@@ -32,14 +32,16 @@ Ids = Annotated[tuple[str, ...], Query(alias="id", description="Once for each su
 
 @router.post("/checks")
 def check(caller: Developer, fields: Fields) -> Preflight:
-    """Run preflight alone, and render a short chat. Nothing is stored."""
+    """Run a submission's fields through preflight alone, and render a short chat. Nothing is
+    stored.
+    """
     token = fields.pop("hub_token", None)
     return submitting.check(caller, fields, token)
 
 
 @router.get("/repo-access")
 def repo_access(caller: Developer, repo: str) -> RepoAccess:
-    """Whether the gateway can read a Hub repo with no token."""
+    """Tell whether the gateway can read a Hub repo with no token, and an adapter's base too."""
     return RepoAccess(public=submitting.is_public(caller, repo))
 
 
@@ -50,7 +52,9 @@ def submit(
     response: Response,
     idempotency_key: Annotated[str | None, Header(pattern=r"^[ -~]{1,200}$")] = None,
 ) -> Record:
-    """Sent again with the same `Idempotency-Key`, it gives the first one's record."""
+    """Submit the fields of a submission file, with `hub_token` or `endpoint.key` if one is needed.
+    Sent again with the same `Idempotency-Key` header, it gives the first one's record.
+    """
     token = fields.pop("hub_token", None)
     fields.pop("reason", None)  # the caller has it
     record = submitting.submit(caller, fields, token, idempotency_key)
@@ -62,7 +66,7 @@ def submit(
 def list_submissions(
     caller: Developer, limit: Limit = 100, offset: Offset = 0, status: Status | None = None
 ) -> Page[Record]:
-    """Your own, the newest first. An admin gets everybody's."""
+    """List your records, the newest first. An admin gets everybody's."""
     return submitting.records(caller, limit, offset, status)
 
 
@@ -70,18 +74,19 @@ def list_submissions(
 def list_summaries(
     caller: Developer, limit: Limit = 100, offset: Offset = 0, status: Status | None = None
 ) -> Page[Summary]:
-    """The same submissions, with only the status and the gates' scores. It is far quicker."""
+    """List the same submissions with only their statuses and scores, which is far quicker."""
     return submitting.summaries(caller, limit, offset, status)
 
 
 @router.get("/comparison")
 def compare(caller: Developer, ids: Ids = ()) -> Comparison:
-    """The settings that differ, paired M-Eval differences, safety and latency."""
+    """Compare 2 to 10 submissions: their settings, M-Eval, safety and latency."""
     return submitting.compare(caller, ids)
 
 
 @router.get("/submissions/{submission_id}")
 def record(caller: Developer, submission_id: str) -> Record:
+    """Get a submission's record."""
     return submitting.record(caller, submission_id)
 
 
@@ -89,7 +94,7 @@ def record(caller: Developer, submission_id: str) -> Record:
 def logs(
     caller: Developer, submission_id: str, after: Offset = 0, limit: Limit = 1000
 ) -> list[LogLine]:
-    """The lines whose `number` is past `after`, the oldest first."""
+    """Get up to 1,000 lines of its log whose `number` is past `after`, the oldest first."""
     return submitting.log(caller, submission_id, after, limit)
 
 
@@ -137,7 +142,9 @@ def metrics(
     step: Annotated[int, Query(ge=1, le=366 * 86400, description="In seconds.")] = 3600,
     steps: Limit = 24,
 ) -> list[Usage]:
-    """Requests, errors, tokens and latency in each of the last periods, the oldest first."""
+    """Get its requests, errors, tokens and latency in `steps` periods of `step` seconds, the oldest
+    first.
+    """
     with caller.own(submission_id) as (session, submission):
         return usage.usage_over_time(session, submission.id, timedelta(seconds=step), steps)
 
@@ -146,7 +153,7 @@ def metrics(
 def ratings(
     caller: Developer, submission_id: str, limit: Limit = 1000, offset: Offset = 0
 ) -> Page[RatingAt]:
-    """Its rating over time, the oldest first."""
+    """List its rating over time, the oldest first."""
     with caller.own(submission_id) as (session, submission):
         return Page.of(rating_history(session, submission.id, offset, limit + 1), limit, offset)
 
@@ -155,7 +162,7 @@ def ratings(
 def feedback(
     caller: Developer, submission_id: str, limit: Limit = 100, offset: Offset = 0
 ) -> Page[Thumb]:
-    """Thumbs up and down with their chats, the newest first. An owner gets the shared ones."""
+    """List its thumbs with their chats, the newest first. An owner gets only the shared chats."""
     with caller.own(submission_id) as (session, submission):
         given = shared_chats.feedback(
             session, submission.id, limit + 1, offset, owner=caller.chat_reader
@@ -165,7 +172,9 @@ def feedback(
 
 @router.get("/submissions/{submission_id}/preferences")
 def preferences(caller: Developer, submission_id: str) -> Response:
-    """JSON Lines of `prompt`, `chosen`, `rejected` and `battle_id`: its `preference_data_url`."""
+    """Download its battles as JSON Lines of `prompt`, `chosen`, `rejected` and `battle_id`. An
+    owner gets only the shared chats.
+    """
     with caller.own(submission_id) as (_, submission):
         id_ = submission.id
     lines_of = partial(shared_chats.preferences_jsonl, submission_id=id_, owner=caller.chat_reader)

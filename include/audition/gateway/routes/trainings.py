@@ -37,7 +37,7 @@ class TrainingRequest(BaseModel):
 def train_reward(
     caller: AuditedAdmin, response: Response, request: TrainingRequest | None = None
 ) -> Training:
-    """Start one, unless another is running. It is over when its `status` is not `running`."""
+    """Start a training, unless one is running. It is over once its `status` is not `running`."""
     request = request or TrainingRequest()
     id_ = caller.gateway.trainings.start(caller.requester, request.base_repo, enter=request.enter)
     response.headers["Location"] = f"{router.prefix}/{id_}"
@@ -46,7 +46,7 @@ def train_reward(
 
 @router.get("")
 def list_trainings(caller: Admin, limit: Limit = 100, offset: Offset = 0) -> Page[Training]:
-    """The newest first."""
+    """List the trainings, the newest first."""
     with caller.gateway.registry.read() as session:
         rest = trainings.everything(session)[offset : offset + limit + 1]
     return Page.of([_shown(trainings.view(row)) for row in rest], limit, offset)
@@ -54,6 +54,7 @@ def list_trainings(caller: Admin, limit: Limit = 100, offset: Offset = 0) -> Pag
 
 @router.get("/{training_id}")
 def training(caller: Admin, training_id: int) -> Training:
+    """Get a training, with its report once it has one."""
     with caller.gateway.registry.read() as session:
         return _shown(trainings.view(trainings.get(session, training_id)))
 
@@ -62,7 +63,7 @@ def training(caller: Admin, training_id: int) -> Training:
 def training_logs(
     caller: Admin, training_id: int, after: Offset = 0, limit: Limit = 1000
 ) -> list[LogLine]:
-    """The lines whose `number` is past `after`, the oldest first."""
+    """Get the lines of its log whose `number` is past `after`, the oldest first."""
     with caller.gateway.registry.read() as session:
         lines = trainings.log_of(session, training_id, after, limit)
     return [line.model_copy(update={"entry": without_paths(line.entry)}) for line in lines]
@@ -70,7 +71,7 @@ def training_logs(
 
 @router.get("/{training_id}/files/{name}")
 def training_file(caller: Admin, training_id: int, name: str) -> Response:
-    """One of its `files`, which together are a Hugging Face folder."""
+    """Download one of its `files`, which together are a Hugging Face folder."""
     registry = caller.gateway.registry
     store = trained_store(caller.gateway.settings, registry)
     pieces = trained.read_file(registry, store, training_id, name)

@@ -47,19 +47,20 @@ Actions = Annotated[WebhookAdmin, Depends(_admin)]
 
 @router.get("")
 def webhook(actions: Actions) -> Webhook:
+    """Show where events go, and how many have not arrived."""
     return actions.webhook()
 
 
 @router.put("")
 def set_webhook(actions: Actions, body: NewWebhook, reason: Reason) -> Webhook:
-    """Turn it on, or replace its URL and secret."""
+    """Turn the webhook on, or replace its URL and secret."""
     secret = None if body.secret is None else body.secret.get_secret_value()
     return actions.set_webhook(body.url.get_secret_value(), secret=secret, reason=reason)
 
 
 @router.delete("")
 def remove_webhook(actions: Actions, reason: Reason) -> Webhook:
-    """Turn it off, and delete its events."""
+    """Turn the webhook off, and delete its events."""
     return actions.remove_webhook(reason=reason)
 
 
@@ -73,7 +74,7 @@ def test_webhook(actions: Actions, reason: Reason) -> Delivery:
 def webhook_deliveries(
     actions: Actions, status: DeliveryStatus | None = None, limit: Limit = 100, offset: Offset = 0
 ) -> Page[Delivery]:
-    """The newest first."""
+    """List the events and how their delivery went, the newest first."""
     return actions.webhook_deliveries(status, limit=limit, offset=offset)
 
 
