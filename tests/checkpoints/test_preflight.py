@@ -103,8 +103,8 @@ def cut_short(file):
             "no peft_type",
         ),
         (lambda f: only_file(f, "model.safetensors", "version https://git-lfs"), "git lfs pull"),
-        (lambda f: only_file(f, "model.safetensors"), "no safetensors header"),
-        (lambda f: cut_short(f / "model.safetensors"), "does not fit"),
+        (lambda f: only_file(f, "model.safetensors", "Not found."), "no safetensors header"),
+        (lambda f: cut_short(f / "model.safetensors"), "is incomplete"),
         (
             lambda f: edit_tensors(f, lambda t: t.pop("model.layers.1.mlp.up_proj.weight")),
             "lacks the tensor model.layers.1.mlp.up_proj",

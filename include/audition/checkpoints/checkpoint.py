@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from audition.checkpoints.pickles import convert_pickle
+from audition.checkpoints.pickles import convert_pickle, pickle_size
 from audition.checkpoints.source import WEIGHTS, FolderSource, Source, read_json
 from audition.checkpoints.tensors import (
     MAX_HEADER_BYTES,
@@ -16,7 +16,6 @@ from audition.checkpoints.tensors import (
     Openable,
     Tensor,
     read_header,
-    require_no_pointer,
 )
 from audition.errors import InputError
 
@@ -162,9 +161,7 @@ def _why_no_weights(source: Source) -> str:
 
 def read_shard(source: Source, file: str, named: frozenset[str] | None = None) -> Shard:
     if file.endswith(".bin"):
-        head, size = source.read(file, 0, 100)
-        require_no_pointer(source, file, head)
-        return Shard(file, size, None, named)
+        return Shard(file, pickle_size(source, file), None, named)
     # The limit follows the index, so that a thousand shards cannot each have the largest header.
     limit = _HEADER_SLACK + _HEADER_BYTES_A_TENSOR * len(named) if named else MAX_HEADER_BYTES
     tensors = read_header(source, file, min(limit, MAX_HEADER_BYTES))

@@ -62,6 +62,13 @@ def require_no_pointer(source: Source, file: str, head: bytes) -> None:
         raise InputError(f"{file} in {source.name} is a Git LFS pointer. Run `git lfs pull`.")
 
 
+def incomplete(label: str, size: int) -> InputError:
+    return InputError(
+        f"{label} is incomplete: it ends after {size:,} bytes, as when an upload or a copy is cut "
+        "short. Upload it again."
+    )
+
+
 def read_header(source: Source, file: str, max_bytes: int = MAX_HEADER_BYTES) -> dict[str, Tensor]:
     def corrupt(why: str) -> InputError:
         return InputError(f"{file} in {source.name} is corrupt: {why}. Upload it again.")
@@ -69,6 +76,9 @@ def read_header(source: Source, file: str, max_bytes: int = MAX_HEADER_BYTES) ->
     head, size = source.read(file, 0, _FIRST_READ)
     require_no_pointer(source, file, head)
     length = int.from_bytes(head[:8], "little")
+    cut_short = incomplete(f"{file} in {source.name}", size)
+    if size <= 8 or (head[8:9] == b"{" and size - 8 < length <= max_bytes):
+        raise cut_short
     if not 0 < length <= size - 8:
         raise corrupt("it has no safetensors header")
     if length > max_bytes:
@@ -86,8 +96,11 @@ def read_header(source: Source, file: str, max_bytes: int = MAX_HEADER_BYTES) ->
     # Tensors that share bytes would make an artifact of any size from a small file.
     free = 0
     for name, tensor in sorted(tensors.items(), key=lambda item: (item[1].offset, item[1].bytes)):
-        if tensor.offset < free or (free := tensor.offset + tensor.bytes) > size:
+        if tensor.offset < free:
             raise corrupt(f"the tensor {name:.100} does not fit in it")
+        free = tensor.offset + tensor.bytes
+    if free > size:
+        raise cut_short
     return tensors
 
 
