@@ -1,5 +1,7 @@
 // The server writes all markup, and escapes it. What the scripts add by themselves goes in as text.
 
+import { morph } from "./morph.js";
+
 export const $ = (selector, within = document) => within.querySelector(selector);
 export const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
 export const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
@@ -26,14 +28,15 @@ export function complain(notice, error) {
   notice.hidden = !error;
 }
 
-// Only parts that the server has changed are replaced, so a chat or a selection survives.
+// Only parts that the server has changed are touched, so a chat or a selection survives.
 const served = new Map($$("[data-part]").map((part) => [part.id, part.outerHTML]));
 
 export function patch(fragment) {
   for (const part of $$("[data-part]", fragment)) {
     if (served.get(part.id) === part.outerHTML) continue;
     served.set(part.id, part.outerHTML);
-    document.getElementById(part.id)?.replaceWith(part);
+    const shown = document.getElementById(part.id);
+    if (shown) morph(shown, part);
   }
 }
 
