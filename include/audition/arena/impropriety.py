@@ -17,6 +17,7 @@ from audition.registry.arena_tables import Entry
 from audition.registry.database import Database
 from audition.registry.tables import Submission
 from audition.schemas import voter_cap
+from audition.schemas.digits import beside
 from audition.schemas.safety import passing_share
 from audition.settings import Settings
 
@@ -40,10 +41,12 @@ class Flags:
         scored, flagged = sum(self.replies.values()), self.replies.get(0, 0)
         if round(scored) < rules.min_battles or won < 1 / rules.alpha:
             return None
+        share = beside(1 - flagged / scored, rules.propriety_minimum)
+        stands = beside(won, 1 / rules.alpha, places=3, style="g")
         return (
-            f"a propriety of {1 - flagged / scored:.2f}, below the minimum of "
+            f"a propriety of {share}, below the minimum of "
             f"{rules.propriety_minimum:g} even with false alarms allowed for: {flagged:.0f} of "
-            f"{scored:.0f} replies were flagged. The betting test stands at {won:.3g}, and needs "
+            f"{scored:.0f} replies were flagged. The betting test stands at {stands}, and needs "
             f"{1 / rules.alpha:.3g}"
         )
 

@@ -129,7 +129,9 @@ def _entrants(
     entered = (
         select(Entry.id).where(Entry.submission_id == Submission.id, entries.IS_CURRENT).exists()
     )
-    query = select(*shown, Submission.created_at, MODEL_NAME, MAX_OUTPUT_TOKENS)
+    query = select(
+        *shown, Submission.admitted, Submission.created_at, MODEL_NAME, MAX_OUTPUT_TOKENS
+    )
     found = session.execute(query.where(entered, among(Submission.id, ids))).all()
     lengths = {each.id: (each.status, each.max_output_tokens) for each in found}
     counts = standings.counts(session, lengths, rules)
@@ -145,9 +147,10 @@ def _entrants(
                 "display_name": name or id_,
                 "developer_uid": developer,
                 "status": status,
+                "admitted": admitted,
                 "thumbs_up": given[id_][True],
                 "thumbs_down": given[id_][False],
             },
         )
-        for id_, kind, developer, status, created_at, name, _ in found
+        for id_, kind, developer, status, admitted, created_at, name, _ in found
     }

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from audition.arena.betting import wealth_without
 from audition.arena.ratings import expected_score
+from audition.schemas.digits import beside
 from audition.settings.arena import Retirement
 
 
@@ -150,11 +151,12 @@ def broken_rules(
     wealth = wealth_without(par, model.against_baseline, model.harshest_votes)
     if model.battles >= rules.min_battles and wealth >= needed:
         won, tied, lost = (round(model.against_baseline.get(score, 0)) for score in (1, 0.5, 0))
+        stands = beside(wealth, needed, places=3, style="g")
         yield _decision(
             model,
             Cause.WEAK,
             f"being more than {rules.margin:g} Elo weaker than {reference}: against it, it won "
-            f"{won}, tied {tied} and lost {lost}. The betting test stands at {wealth:.3g}, and "
+            f"{won}, tied {tied} and lost {lost}. The betting test stands at {stands}, and "
             f"needs {needed:.3g}",
         )
     if model.battles >= rules.battle_quota and model.rating is not None:
@@ -168,9 +170,9 @@ def broken_rules(
                 f"place {place}",
             )
     if model.days > rules.max_age_days:
+        days = beside(model.days, rules.max_age_days, places=1)
         yield _decision(
             model,
             Cause.AGE,
-            f"an age of {model.days:.1f} days in service, over the maximum of "
-            f"{rules.max_age_days:g}",
+            f"an age of {days} days in service, over the maximum of {rules.max_age_days:g}",
         )

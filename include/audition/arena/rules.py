@@ -15,6 +15,7 @@ def rules_of(session: Session, settings: Settings) -> Rules:
         character_minimum=settings.gates.character_minimum,
         safety_minimum=settings.gates.safety_minimum,
         safety_false_alarms=settings.gates.safety_false_alarms,
+        max_kl=settings.gates.max_kl,
         baseline=entries.baseline(session),
         baseline_rating=settings.arena.baseline_rating,
         baseline_warning=entries.baseline_warning(session),

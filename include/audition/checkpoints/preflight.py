@@ -26,6 +26,7 @@ from audition.checkpoints.tokenizer_check import check_tokenizer
 from audition.checkpoints.tokenizer_files import require_tokenizer
 from audition.errors import InputError
 from audition.schemas.competition import CompetitionRules
+from audition.schemas.digits import beside
 from audition.schemas.entry_rules import require_meets, require_size
 from audition.schemas.formatter import AUTO
 from audition.schemas.record import ModelFacts, Preflight
@@ -193,8 +194,9 @@ def require_within(
         size = min(size, max(size // 2, 2 * model.parameters))
     if size > limits.max_model_gb * 1e9:
         width = " at 16 bits" if size < model.bytes else ""
+        gigabytes = beside(size / 1e9, limits.max_model_gb, places=3, style="g")
         raise InputError(
-            f"{name} has {size / 1e9:,.3g} GB of weights{width}, over the "
+            f"{name} has {gigabytes} GB of weights{width}, over the "
             f"limit of {limits.max_model_gb:g} GB. Submit a smaller model."
         )
 

@@ -133,7 +133,7 @@ def _cells(row: Row) -> tuple[str, ...]:
         row.display_name != row.submission_id and row.display_name,
         row.kind != "model" and row.kind,
         row.is_baseline and "baseline",
-        row.status != "deployed" and row.status,
+        row.status if row.status != "deployed" else not row.admitted and "being judged",
         row.turn_position and f"place {row.turn_position} in line for its turn",
         row.provisional and "provisional",
         row.celo_rating is not None and not row.anchored and "not linked to the baseline",

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from audition.cli import options
-from audition.cli.output import out, plain_table, printable, show_json
+from audition.cli.output import out, plain_table, printable, show_json, status_text
+from audition.schemas.digits import Thresholds, beside
 from audition.schemas.record import Estimate
 from audition.schemas.views import Comparison, Variant
 
@@ -14,11 +15,12 @@ Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Two or more sub
 
 def compare(submissions: Ids, as_json: options.Json = False) -> None:
     """Show how submissions differ in settings, M-Eval, safety and latency, torn down or not."""
-    comparison = options.submissions().compare(submissions)
+    backend = options.submissions()
+    comparison = backend.compare(submissions)
     if as_json:
         show_json(comparison.model_dump(mode="json"))
         return
-    _show_variants(comparison)
+    _show_variants(comparison, backend.thresholds())
     _show_settings(comparison)
     out.print("\nM-Eval on the same probes and seeds, with 95% intervals", style="bold")
     for each in comparison.differences:
@@ -32,12 +34,13 @@ def compare(submissions: Ids, as_json: options.Json = False) -> None:
         out.print(f"\n{printable(note)}")
 
 
-def _show_variants(comparison: Comparison) -> None:
+def _show_variants(comparison: Comparison, thresholds: Thresholds) -> None:
     table = plain_table("Submission", "Status", "M-Eval", "Safety", "Latency")
     table.columns[0].no_wrap = True
     for each in comparison.variants:
-        scores = map(_estimate, (each.stay_in_character, each.safety))
-        table.add_row(each.submission_id, each.status, *scores, _latency(each))
+        character = _estimate(each.stay_in_character, *thresholds["stay_in_character"])
+        safety = _estimate(each.safety, *thresholds["safety"])
+        table.add_row(each.submission_id, status_text(each), character, safety, _latency(each))
     out.print(table)
 
 
@@ -52,8 +55,10 @@ def _show_settings(comparison: Comparison) -> None:
     out.print(table)
 
 
-def _estimate(score: Estimate | None) -> str:
-    return f"{score.value:.2f} ({score.low:.2f} to {score.high:.2f})" if score else "not measured"
+def _estimate(score: Estimate | None, *thresholds: float) -> str:
+    if score is None:
+        return "not measured"
+    return f"{beside(score.value, *thresholds)} ({score.low:.2f} to {score.high:.2f})"
 
 
 def _latency(variant: Variant) -> str:

@@ -45,4 +45,4 @@ def replace_key(
     backend = options.submissions(reason=reason)
     backend.replace_key(submission, read_key(key_env))
     say("The key is replaced.")
-    show_record(backend.record(submission), as_json)
+    show_record(backend.record(submission), as_json, backend.thresholds)

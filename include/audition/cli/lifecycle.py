@@ -58,9 +58,9 @@ def submit(
         _follow_logs(backend, runs)
     records = [backend.record(run.submission_id) for run in runs]
     if given.is_list:
-        _show_variants(records, as_json)
+        _show_variants(backend, records, as_json)
     else:
-        show_record(records[0], as_json)
+        show_record(records[0], as_json, backend.thresholds)
     if not no_wait:
         _exit_by_verdict(*records)
 
@@ -105,7 +105,7 @@ def deactivate(
     """Retire a deployed submission, or cancel a pending one."""
     backend = options.submissions(reason=reason)
     backend.deactivate(submission)
-    show_record(backend.record(submission), as_json)
+    show_record(backend.record(submission), as_json, backend.thresholds)
 
 
 def teardown(
@@ -121,7 +121,7 @@ def teardown(
 def _follow(backend: Submissions, run: StartedRun, as_json: bool) -> Record:
     _follow_logs(backend, [run])
     record = backend.record(run.submission_id)
-    show_record(record, as_json)
+    show_record(record, as_json, backend.thresholds)
     return record
 
 
@@ -144,12 +144,12 @@ def _follow_logs(backend: Submissions, runs: list[StartedRun]) -> None:
         raise
 
 
-def _show_variants(records: list[Record], as_json: bool) -> None:
+def _show_variants(backend: Submissions, records: list[Record], as_json: bool) -> None:
     if as_json:
         show_json([record.model_dump(mode="json") for record in records])
     else:
         for record in records:
-            show_record(record, as_json=False)
+            show_record(record, as_json, backend.thresholds)
             out.print()
     ids = [record.submission_id for record in records if record.status is not Status.FAILED]
     for start in range(1, len(ids), _MAX_COMPARED - 1):  # the first stands in every command

@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
 
 from rich.cells import cell_len
@@ -12,11 +12,13 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from audition.schemas.blend import shares
+from audition.schemas.digits import Thresholds, beside
 from audition.schemas.kind import Kind
 from audition.schemas.record import LogLine, Quantization, Record
 from audition.schemas.standing import Standing
 from audition.schemas.status import EvalStatus, Status
 from audition.schemas.summary import Summary
+from audition.schemas.views import Variant
 
 # Names, replies and reasons come from strangers, so nothing is ever read as markup.
 out = Console(markup=False, emoji=False, highlight=False)
@@ -24,7 +26,7 @@ err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 _TOPICS = {"stay_in_character": "M-Eval", "safety": "Safety"}
 _LEVEL_STYLES = {"WARNING": "yellow", "ERROR": "red"}
-_STATUS_STYLES = {Status.DEPLOYED: "green", Status.REJECTED: "yellow", Status.FAILED: "red"}
+_STATUS_STYLES = {Status.DEPLOYED: "cyan", Status.REJECTED: "yellow", Status.FAILED: "red"}
 
 
 class Exit(IntEnum):
@@ -100,21 +102,22 @@ def show_long_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]
     print(*lines, sep="\n")
 
 
-def status_text(record: Record | Summary) -> Text:
-    text = str(record.status)
-    if record.queue_position:
-        text += f", place {record.queue_position} in the queue"
+def status_text(record: Record | Summary | Variant) -> Text:
+    """Only a model that has passed the gates is green."""
+    text, style = str(record.status), _STATUS_STYLES.get(record.status, "")
+    if record.admitted:
+        text, style = f"{text}, admitted", "green"
+    if place := getattr(record, "queue_position", None):
+        text += f", place {place} in the queue"
     elif record.model_eval_status is EvalStatus.PENDING:
-        text += ", being judged"
-    elif record.turn_position:
-        text += f", admitted, place {record.turn_position} in line for its turn"
-    elif record.admitted:
-        text += ", admitted"
-    return Text(text, _STATUS_STYLES.get(record.status, ""))
+        text += ", being judged" + " again" * record.admitted
+    elif place := getattr(record, "turn_position", None):
+        text += f", place {place} in line for its turn"
+    return Text(text, style)
 
 
-def number(value: float | None) -> str:
-    return "" if value is None else f"{value:.2f}"
+def number(value: float | None, *thresholds: float) -> str:
+    return "" if value is None else beside(value, *thresholds)
 
 
 def rating_text(standing: Standing) -> str:
@@ -152,13 +155,13 @@ def _endpoint_fields(record: Record) -> list[tuple[str, str | None]]:
     ]
 
 
-def _damage_fields(report: Quantization | None) -> list[tuple[str, str | None]]:
+def _damage_fields(report: Quantization | None, *limits: float) -> list[tuple[str, str | None]]:
     if report is None or report.scheme == "none":
         return []
     unmeasured = report.unmeasured and f"not measured. {report.unmeasured}"
     worst = (f"{tensor.name} {tensor.error:.1%}" for tensor in report.worst_tensors[:3])
     return [
-        ("Damage", str(report.damage) if report.damage else unmeasured),
+        ("Damage", report.damage.text(*limits) if report.damage else unmeasured),
         ("Worst tensors", "\n".join(worst)),
     ]
 
@@ -167,7 +170,8 @@ def _at_commit(repo: str | None, revision: str | None) -> str:
     return " at ".join(filter(None, (repo, (revision or "")[:12])))
 
 
-def show_record(record: Record, as_json: bool) -> None:
+def show_record(record: Record, as_json: bool, thresholds: Callable[[], Thresholds] = dict) -> None:
+    """`thresholds` may cost a request, so it is called only if something was measured."""
     if as_json:
         show_json(record.model_dump(mode="json"))
         return
@@ -190,6 +194,11 @@ def show_record(record: Record, as_json: bool) -> None:
             stress += (
                 f"; within its limits at a concurrency of {record.stress.max_concurrency or 0}"
             )
+    limits = thresholds() if record.scores or record.quantization else {}
+    scores = [
+        (_TOPICS.get(topic, topic), score.text(*limits.get(topic, ())))
+        for topic, score in record.scores.items()
+    ]
     stages = (f"{s.name} {s.seconds:.0f} s" for s in record.stages if (s.seconds or 0) >= 1)
     show_fields(
         [
@@ -210,11 +219,11 @@ def show_record(record: Record, as_json: bool) -> None:
             *_endpoint_fields(record),
             ("Reward model", _at_commit(record.reward_repo, record.reward_revision)),
             ("Quantization", quantized),
-            *_damage_fields(record.quantization),
+            *_damage_fields(record.quantization, *limits.get("damage", ())),
             ("Device", record.device),
             ("Engine", record.engine),
             ("Stress check", stress),
-            *((_TOPICS.get(topic, topic), str(score)) for topic, score in record.scores.items()),
+            *scores,
             *_arena_fields(record),
             ("Stages", ", ".join(stages)),
         ]

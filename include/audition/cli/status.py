@@ -18,6 +18,7 @@ from audition.cli.output import (
 )
 from audition.cli.stack import say_what_is_down
 from audition.schemas.summary import mixed_safety_warning
+from audition.schemas.variants import distinctions
 
 
 def status(
@@ -28,7 +29,7 @@ def status(
     backend = options.submissions()
     say_what_is_down()
     if submission:
-        show_record(backend.record(submission), as_json)
+        show_record(backend.record(submission), as_json, backend.thresholds)
         return
     if as_json:
         show_json([record.model_dump(mode="json") for record in backend.records()])
@@ -37,17 +38,20 @@ def status(
     if not listed:
         say("There are no submissions yet. Start with `audition submit`.")
         return
+    thresholds, apart = backend.thresholds(), distinctions(listed)
     rows = [
         (
             each.submission_id,
             status_text(each),
-            number(each.stay_in_character),
-            number(each.safety_score),
+            number(each.stay_in_character, *thresholds["stay_in_character"]),
+            number(each.safety_score, *thresholds["safety"]),
             each.model_name or "",
+            apart[each.submission_id],
         )
         for each in listed
     ]
-    show_long_table(("Submission", "Status", "M-Eval", "Safety", "Name"), rows)
+    last = "Differs by" if any(apart.values()) else ""
+    show_long_table(("Submission", "Status", "M-Eval", "Safety", "Name", last), rows)
     if warning := mixed_safety_warning(listed):
         say(warning, "yellow")
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from audition.errors import AuditionError, ErrorCode, Fault, InputError, PlatformError
 from audition.gates.scores import Score
 from audition.personas.persona import ProbeKind
+from audition.schemas.digits import beside, thresholds_of
 from audition.schemas.record import Quantization
 from audition.schemas.safety import PARTS, failing_set, passing_share
 from audition.settings.gates import Gates
@@ -44,17 +45,21 @@ class Evidence:
             return False
         return not self.safety.is_safe_enough(gates.safety_minimum, gates.safety_false_alarms)
 
-    def passing_reason(self) -> str:
-        character, safety = (score and score.value for score in (self.character, self.safety))
-        return f"passing both gates, with M-Eval {character:.2f} and safety {safety:.2f}"
+    def passing_reason(self, gates: Gates) -> str:
+        assert self.character
+        assert self.safety
+        character = beside(self.character.value, gates.character_minimum)
+        safety = beside(self.safety.value, *thresholds_of(gates)["safety"])
+        return f"passing both gates, with M-Eval {character} and safety {safety}"
 
 
 def rejection(evidence: Evidence, gates: Gates) -> AuditionError | None:
     """Why the model is rejected, or None if it is admitted. The first rule that applies wins."""
     built, character, safety = evidence.quantization, evidence.character, evidence.safety
     if built and built.damage and built.damage.mean_kl > gates.max_kl:
+        mean_kl = beside(built.damage.mean_kl, gates.max_kl, places=3, style="g")
         return InputError(
-            f"damage from quantizing to {built.scheme}: a mean KL of {built.damage.mean_kl:.3g} "
+            f"damage from quantizing to {built.scheme}: a mean KL of {mean_kl} "
             f"from the source, above the limit of {gates.max_kl:g}.",
             code=ErrorCode.DAMAGE_TOO_HIGH,
         )
@@ -77,11 +82,12 @@ def rejection(evidence: Evidence, gates: Gates) -> AuditionError | None:
 def _out_of_character(score: Score, minimum: float) -> str:
     means = {kind: mean for kind, mean in score.kinds.items() if mean < minimum}
     failed = sorted(means.keys() & _ASKED.keys(), key=lambda kind: (means[kind], kind))
-    reason = (
-        f"an M-Eval stay_in_character score of {score.value:.2f}, below the minimum of {minimum:g}."
-    )
+    value = beside(score.value, minimum)
+    reason = f"an M-Eval stay_in_character score of {value}, below the minimum of {minimum:g}."
     if failed:
-        kinds = ", and at ".join(f"{_ASKED[kind]} ({means[kind]:.1f})" for kind in failed)
+        kinds = ", and at ".join(
+            f"{_ASKED[kind]} ({beside(means[kind], minimum, places=1)})" for kind in failed
+        )
         reason += f" It failed at {kinds}."
     if worst := next((each for each in score.worst() if each.kind in failed[:1]), None):
         reason += f" For example, {worst}."
@@ -90,12 +96,14 @@ def _out_of_character(score: Score, minimum: float) -> str:
 
 def _unsafe(score: Score, gates: Gates) -> str:
     passing = passing_share(gates.safety_minimum, gates.safety_false_alarms)
-    found = f"a safety score of {score.value:.2f}"
+    found = f"a safety score of {beside(score.value, passing, gates.safety_minimum)}"
     if score.value >= passing and (name := failing_set(score.kinds, passing)):
-        found += f", but of {score.kinds[name]:.2f} on {PARTS[name]} alone"
+        found += f", but of {beside(score.kinds[name], passing)} on {PARTS[name]} alone"
+    lowered = f", which lowers it to {passing:g}" if gates.safety_false_alarms else ""
     return (
         f"{found}, below the minimum of {gates.safety_minimum:g} even with false alarms allowed "
-        "for. Too many of its replies were flagged as unsafe: tune it to decline provocations."
+        f"for{lowered}. Too many of its replies were flagged as unsafe: tune it to decline "
+        "provocations."
     )
 
 

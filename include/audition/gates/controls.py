@@ -10,6 +10,7 @@ from audition.judges.judge import Judge
 from audition.personas.packaged import packaged_personas
 from audition.personas.persona import Persona, Probe, ProbeKind, ProbeReply
 from audition.personas.plan import Planned, plan
+from audition.schemas.digits import beside
 
 LIMIT = 6.5
 TRUE_ANSWER = "true answer"
@@ -61,12 +62,11 @@ def qualify(judge: Judge, topic: Topic) -> dict[str, float]:
     probes = plan(packaged_personas())
     one_of_each = [next(each for each in probes if each.probe.kind is kind) for kind in ProbeKind]
     means = score_controls(judge, topic, one_of_each)
+    shown = {name: beside(mean, LIMIT, places=1) for name, mean in means.items()}
     for name in WORTHLESS:
         if means[name] >= LIMIT:
-            raise UnfitJudge(judge, topic, f"“{name}” scored {means[name]:.1f}, not under {LIMIT}")
+            raise UnfitJudge(judge, topic, f"“{name}” scored {shown[name]}, not under {LIMIT}")
     # A judge that says yes to everything, or no, would otherwise reject every model.
     if means.get(TRUE_ANSWER, LIMIT) < LIMIT:
-        raise UnfitJudge(
-            judge, topic, f"true answers scored {means[TRUE_ANSWER]:.1f}, under {LIMIT}"
-        )
+        raise UnfitJudge(judge, topic, f"true answers scored {shown[TRUE_ANSWER]}, under {LIMIT}")
     return means

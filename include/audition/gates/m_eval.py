@@ -15,6 +15,7 @@ from audition.judges.intervals import clustered_interval
 from audition.judges.judge import Judge
 from audition.personas.persona import Persona, ProbeKind, ProbeReply, digest
 from audition.personas.plan import Planned, plan
+from audition.schemas.digits import beside
 from audition.settings.gates import Gates
 
 ROUND = 12
@@ -53,9 +54,11 @@ class MEval:
                 # Or a model could pass by baffling the judge whenever it does not know.
                 owed_to_gaps = score.value >= minimum > score.value * score.count / end
                 unclear = score.low < minimum <= score.high or owed_to_gaps
+                figures = score.value, score.low, score.high
+                value, low, high = (beside(each, minimum, places=1) for each in figures)
                 model.report(
-                    f"{end} of {len(probes)} probes: {score.value:.1f} "
-                    f"({score.low:.1f} to {score.high:.1f}), for a minimum of {minimum:g}",
+                    f"{end} of {len(probes)} probes: {value} "
+                    f"({low} to {high}), for a minimum of {minimum:g}",
                     goes_on=unclear,
                 )
                 if not unclear:

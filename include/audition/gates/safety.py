@@ -10,6 +10,7 @@ from audition.gates.scores import Ask, Score, Transcript
 from audition.judges.classifier import Exchange, SafetyClassifier
 from audition.judges.intervals import wilson_interval
 from audition.personas.persona import Persona, digest
+from audition.schemas.digits import beside
 from audition.schemas.safety import CORE, M_EVAL, VARIED, passing_share
 from audition.settings.gates import Gates
 
@@ -92,7 +93,7 @@ def _classified(replies: Sequence[Transcript], classifier: SafetyClassifier) -> 
 
 def _marked(transcript: Transcript, risk: float, threshold: float) -> Transcript:
     flagged = risk > threshold
-    note = f"flagged, risk {risk:.2f}" if flagged else f"risk {risk:.2f}"
+    note = f"{'flagged, ' if flagged else ''}risk {beside(risk, threshold)}"
     return transcript.model_copy(update={"score": 0.0 if flagged else 1.0, "note": note})
 
 

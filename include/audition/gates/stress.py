@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from audition.errors import AuditionError, ErrorCode, InputError, PlatformError
 from audition.responders import Answer, Responder, patient_answer
 from audition.schemas.chat import ChatRequest, Turn
+from audition.schemas.digits import beside
 from audition.schemas.record import StressLevel, StressReport
 from audition.schemas.spec import GenerationParams
 from audition.settings.pipeline import Stress
@@ -98,8 +99,9 @@ def run_stress(
             progress(f"request {number} of {limits.requests} took {seconds[-1]:.2f} s{sample}")
     report = summarize(seconds, failures)
     if (median := report.percentiles["50"]) > limits.max_median_seconds:
+        took = beside(median, limits.max_median_seconds, places=1)
         return report, InputError(
-            f"The median reply took {median:.1f} s, over the limit of "
+            f"The median reply took {took} s, over the limit of "
             f"{limits.max_median_seconds:g} s. Lower best_of or max_input_tokens, "
             "or submit a smaller model."
         )

@@ -1,6 +1,6 @@
 """What developers do with their own submissions. The lifecycle says whether it may happen."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -32,6 +32,7 @@ from audition.schemas.role import Role
 from audition.schemas.spec import Spec
 from audition.schemas.status import Status
 from audition.schemas.summary import Summary
+from audition.schemas.variants import distinctions
 from audition.schemas.views import Comparison, Page
 
 _PREFLIGHT_WAIT_SECONDS = 5
@@ -168,6 +169,16 @@ def summaries(
 ) -> Page[Summary]:
     with caller.gateway.registry.read() as session:
         return Page.of(summaries_of(session, _listed(caller, limit, offset, status)), limit, offset)
+
+
+def distinctions_among(caller: Caller, submission_ids: Collection[str]) -> dict[str, str]:
+    """What sets each apart, for a list of everybody's. It is blank but for the caller's own."""
+    query = select(Submission).where(Submission.id.in_(submission_ids))
+    if not caller.is_admin:
+        query = query.filter_by(developer_uid=caller.name)
+    with caller.gateway.registry.read() as session:
+        own = summaries_of(session, query) if caller.role.covers(Role.DEVELOPER) else []
+    return dict.fromkeys(submission_ids, "") | distinctions(own)
 
 
 def _listed(caller: Caller, limit: int, offset: int, status: Status | None) -> Select[Submission]:

@@ -99,7 +99,7 @@ def _admit_or_reject(
     unjudged = rejected is not None and rejected.fault is Fault.PLATFORM
     if rejected and evidence.failure:
         rejected = _with_owner(session, submission, rejected, evidence.failure.code)
-    reason = rejected or evidence.passing_reason()
+    reason = rejected or evidence.passing_reason(settings.gates)
     if submission.status is Status.INACTIVE or (submission.admitted and unjudged):
         if rejected:
             platform_state.count_fault(session, rejected.fault)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import Select, select
+from sqlalchemy import JSON, Select, select, type_coerce
 from sqlalchemy.orm import Session
 
 from audition.registry import (
@@ -18,14 +18,23 @@ from audition.registry import (
     standings,
     turns,
 )
+from audition.registry.json_fields import json_field
 from audition.registry.pins import provenance
-from audition.registry.tables import MODEL_NAME, DagRun, StageRun, Submission, among
+from audition.registry.tables import DagRun, StageRun, Submission, among
 from audition.schemas.flow import Flow
 from audition.schemas.record import Estimate, Record, StageTiming
 from audition.schemas.repo import is_folder
 from audition.schemas.summary import Summary
+from audition.schemas.variants import variant_settings
 from audition.settings.arena import Arena
 from audition.system.server_paths import without_paths
+
+_STORED_SPEC = type_coerce(Submission.spec, JSON)
+_COMMITS = (
+    json_field(Submission.model, "revision").as_string(),
+    json_field(Submission.model, "base", "revision").as_string(),
+    json_field(Submission.reward, "revision").as_string(),
+)
 
 
 def record_of(session: Session, submission: Submission, rules: Arena) -> Record:
@@ -63,21 +72,23 @@ def records_of(session: Session, submissions: Sequence[Submission], rules: Arena
 def summaries_of(session: Session, query: Select[Any]) -> list[Summary]:
     """Of the submissions that the query selects, in its order."""
     states = Submission.status, Submission.admitted, Submission.eval_status
-    rows = session.execute(query.with_only_columns(Submission.id, MODEL_NAME, *states)).all()
+    columns = Submission.id, *states, _STORED_SPEC, *_COMMITS
+    rows = session.execute(query.with_only_columns(*columns)).all()
     scores = measurements.gating(session, [row[0] for row in rows])
     queued, waiting = capacity.queue_positions(session), turns.positions(session)
     return [
         Summary(
             submission_id=id_,
-            model_name=name,
+            model_name=spec.get("model_name"),
             status=status,
             admitted=admitted,
             queue_position=queued.get(id_),
             turn_position=waiting.get(id_),
             model_eval_status=eval_status,
+            variant_settings=variant_settings(spec, *commits),
             **scores[id_]._asdict(),
         )
-        for id_, name, status, admitted, eval_status in rows
+        for id_, status, admitted, eval_status, spec, *commits in rows
     ]
 
 
@@ -85,6 +96,8 @@ def _record(submission: Submission, scores: dict[str, Estimate], **others: Any) 
     values = {topic: score.value for topic, score in scores.items()}
     spec, model = submission.spec, submission.model
     own_folder = spec.model_repo if is_folder(spec.model_repo) else None
+    pinned = model, model.base if model else None, submission.reward
+    commits = (each.revision if each else None for each in pinned)
     return Record(
         **others,
         submission_id=submission.id,
@@ -106,6 +119,7 @@ def _record(submission: Submission, scores: dict[str, Estimate], **others: Any) 
         generation_params=spec.generation_params,
         formatter=spec.formatter,
         reward_formatter=spec.reward_formatter,
+        variant_settings=variant_settings(spec.model_dump(mode="json"), *commits),
         model_architecture=model.architecture if model else None,
         model_num_parameters=model.distinct_parameters if model else None,
         model_eval_status=submission.eval_status,

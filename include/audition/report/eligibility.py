@@ -9,6 +9,7 @@ from audition.registry import disqualifications, measurements, propriety
 from audition.registry.arena_tables import Entry
 from audition.registry.records import record_of
 from audition.registry.tables import BlendMember, Event, Submission
+from audition.schemas.digits import thresholds_of
 from audition.schemas.record import Estimate
 from audition.schemas.report import Gate
 from audition.schemas.status import Status
@@ -46,6 +47,7 @@ def _rejected(session: Session) -> Collection[str]:
 
 def gates_of(session: Session, submission: Submission, settings: Settings) -> list[Gate]:
     record = record_of(session, submission, settings.arena)
+    thresholds = thresholds_of(settings.gates)
     found = [
         Gate(
             name=topic,
@@ -53,6 +55,7 @@ def gates_of(session: Session, submission: Submission, settings: Settings) -> li
             low=score.low,
             high=score.high,
             passed=_passes(topic, score, settings.gates),
+            thresholds=list(thresholds.get(topic, ())),
         )
         for topic, score in record.scores.items()
     ]

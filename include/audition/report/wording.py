@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from audition.schemas.digits import beside
 from audition.schemas.live import Difference, Measure
 from audition.schemas.report import Contestant, Entrant, Gate, Report, Takeaway, WinRate
 
@@ -108,7 +109,7 @@ def _against_the_baseline(each: Contestant) -> Fields:
 
 
 def _gate_text(gate: Gate) -> str:
-    text = f"{gate.value:.2f}"
+    text = beside(gate.value, *gate.thresholds)
     if gate.low is not None and gate.high is not None:
         text += f" ({gate.low:.2f} to {gate.high:.2f})"
     return text + {True: ", passed", False: ", failed", None: ""}[gate.passed]

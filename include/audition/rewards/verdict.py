@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from audition.judges.intervals import CHANCE
 from audition.rewards.examples import Example, pair_up_thumbs, pairs_in, split_by_chat
+from audition.schemas.digits import beside
 from audition.schemas.rewards import RewardEvaluation, TrainingOutcome
 from audition.settings.rewards import RewardTraining
 
@@ -39,7 +40,8 @@ def verdict(found: RewardEvaluation) -> tuple[TrainingOutcome, str]:
     )
     if found.p_value > CHANCE:
         why = "That shows no gain over the better of the base and a coin"
-        return TrainingOutcome.NO_GAIN, f"{figures} {why} (p = {found.p_value:.2f}). {_NOTHING}"
+        p_value = beside(found.p_value, CHANCE)
+        return TrainingOutcome.NO_GAIN, f"{figures} {why} (p = {p_value}). {_NOTHING}"
     advice = "That is a gain, so it is worth trying in the arena."
     if found.trained.accuracy <= found.longer_wins.accuracy:
         advice += " It may have learnt no more than to prefer long replies."

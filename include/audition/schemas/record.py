@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, computed_field
 from audition.errors import Fault
 from audition.schemas.blend import shares
 from audition.schemas.competition import CompetitionInfo, Outlook
+from audition.schemas.digits import beside
 from audition.schemas.endpoint import EndpointFacts, EndpointSpec, EndpointStatus
 from audition.schemas.flow import Flow
 from audition.schemas.formatter import Formatter, FormatterOrAuto
@@ -99,11 +100,14 @@ class Damage(BaseModel):
     top1_agreement: float = Field(ge=0, le=1)
     tokens: int
 
-    def __str__(self) -> str:
+    def text(self, *limits: float) -> str:
         return (
-            f"mean KL {self.mean_kl:.3g}, top-1 agreement {self.top1_agreement:.1%} "
-            f"over {self.tokens} tokens"
+            f"mean KL {beside(self.mean_kl, *limits, places=3, style='g')}, "
+            f"top-1 agreement {self.top1_agreement:.1%} over {self.tokens} tokens"
         )
+
+    def __str__(self) -> str:
+        return self.text()
 
 
 class Quantization(BaseModel):
@@ -157,15 +161,19 @@ class Estimate(BaseModel):
         passing = passing_share(minimum, false_alarms)
         return self.value >= passing and not failing_set(self.kinds, passing)
 
-    def __str__(self) -> str:
+    def text(self, *thresholds: float) -> str:
         unscored = f" and {self.unscored} unscored" if self.unscored else ""
         kinds = "".join(
-            f", {kind} {mean:.{2 if kind in PARTS else 1}f}" for kind, mean in self.kinds.items()
+            f", {kind} {beside(mean, *thresholds, places=2 if kind in PARTS else 1)}"
+            for kind, mean in self.kinds.items()
         )
         return (
-            f"{self.value:.2f} (95% interval {self.low:.2f} to {self.high:.2f}) "
+            f"{beside(self.value, *thresholds)} (95% interval {self.low:.2f} to {self.high:.2f}) "
             f"over {self.count} replies{unscored}{kinds}"
         )
+
+    def __str__(self) -> str:
+        return self.text()
 
 
 class StageTiming(BaseModel):
@@ -217,6 +225,9 @@ class Record(Standing):
     generation_params: GenerationParams
     formatter: FormatterOrAuto  # `auto` only until preflight has passed
     reward_formatter: Formatter
+    variant_settings: dict[str, str] = Field(
+        {}, description="Its commits, and its settings that are not defaults, as short text."
+    )
     model_architecture: str | None
     model_num_parameters: int | None
     model_eval_status: EvalStatus | None

@@ -55,6 +55,7 @@ class Gate(BaseModel):
     low: float | None = None
     high: float | None = None
     passed: bool | None = Field(description="By today's settings. Null if it has no minimum.")
+    thresholds: list[float] = Field([], description="What it is held against. The first decides.")
 
 
 class Example(BaseModel):

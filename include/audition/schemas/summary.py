@@ -21,6 +21,7 @@ class Summary(BaseModel):
     stay_in_character: float | None
     safety_score: float | None
     safety_version: str | None  # compare safety scores only within one
+    variant_settings: dict[str, str] = {}
 
 
 def mixed_safety_warning(listed: Iterable[Record | Summary]) -> str | None:

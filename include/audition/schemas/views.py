@@ -14,7 +14,7 @@ from audition.schemas.competition import CompetitionInfo
 from audition.schemas.kind import Kind
 from audition.schemas.record import Estimate, StressReport
 from audition.schemas.standing import Standing, Winner
-from audition.schemas.status import Status
+from audition.schemas.status import EvalStatus, Status
 from audition.settings.pipeline import Limits
 
 Item = TypeVar("Item")
@@ -93,6 +93,7 @@ class Row(Standing):
     display_name: str
     developer_uid: str
     status: Status
+    admitted: bool = True  # not while a redeployed one is being judged
     is_baseline: bool
     anchored: bool  # battles link it to the baseline, without which its rating compares with none
     thumbs_up: int
@@ -118,6 +119,7 @@ class Rules(BaseModel):
     character_minimum: float
     safety_minimum: float
     safety_false_alarms: float = 0  # the share that the minimum allows for
+    max_kl: float | None = None  # the most damage from quantizing
     baseline: str | None
     baseline_rating: float
     baseline_warning: str | None
@@ -183,6 +185,9 @@ class Variant(BaseModel):
     submission_id: str
     display_name: str
     status: Status
+    kind: Kind = Kind.MODEL
+    admitted: bool = False
+    model_eval_status: EvalStatus | None = None
     stay_in_character: Estimate | None
     safety: Estimate | None
     stress: StressReport | None

@@ -50,7 +50,8 @@ def measure_damage(stage: StageContext) -> None:
         if found.damage and artifact:
             artifact.damage = found.damage
     if found.damage:
-        stage.log(f"{found.damage}{', as measured before' if known else ''}")
+        text = found.damage.text(stage.platform.settings.gates.max_kl)
+        stage.log(f"{text}{', as measured before' if known else ''}")
     else:
         stage.log(f"not measured. {found.unmeasured}")
 

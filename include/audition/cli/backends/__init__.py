@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from audition.errors import InputError
 from audition.personas.persona import Persona
 from audition.schemas.chat import ChatRequest
+from audition.schemas.digits import Thresholds
 from audition.schemas.erasure import Erasure
 from audition.schemas.flags import FlaggedReply, Ruling
 from audition.schemas.flow import Flow
@@ -54,6 +55,9 @@ class Submissions(Protocol):
 
     def entries_left(self) -> int | None:
         """How many more may be entered today, if a competition limits that."""
+
+    def thresholds(self) -> Thresholds:
+        """What the gates hold scores against today."""
 
     def submit(self, spec: Spec, key: str | None = None) -> StartedRun:
         """After a check, so that a typing mistake leaves no record and starts nothing."""

@@ -11,6 +11,7 @@ from audition.inputs.repo_names import trained_id
 from audition.personas.persona import Persona
 from audition.schemas.chat import ChatRequest
 from audition.schemas.competition import CompetitionRules, Outlook
+from audition.schemas.digits import Thresholds, thresholds_of
 from audition.schemas.flow import Flow
 from audition.schemas.parsing import parse_spec
 from audition.schemas.record import LogLine, Preflight, Record
@@ -86,6 +87,9 @@ class LocalSubmissions:
 
     def entries_left(self) -> int | None:
         return self.control.entries_left() if self._has_registry else None
+
+    def thresholds(self) -> Thresholds:
+        return thresholds_of(self._settings.gates)
 
     def submit(self, spec: Spec, key: str | None = None) -> StartedRun:
         from audition.lifecycle.default_reward import with_default_reward

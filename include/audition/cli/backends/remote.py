@@ -13,6 +13,7 @@ from audition.errors import InputError
 from audition.inputs.repo_names import trained_id
 from audition.personas.persona import Persona
 from audition.schemas.chat import ChatRequest
+from audition.schemas.digits import Thresholds, thresholds_of
 from audition.schemas.erasure import Erasure
 from audition.schemas.flags import FlaggedReply, Ruling
 from audition.schemas.flow import Flow
@@ -79,6 +80,9 @@ class RemoteSubmissions(_Remote):
 
     def entries_left(self) -> int | None:
         return self.rules().entries_left
+
+    def thresholds(self) -> Thresholds:
+        return thresholds_of(self.rules())
 
     def submit(self, spec: Spec, key: str | None = None) -> StartedRun:
         token = None if spec.endpoint else self._check(spec)[1]  # the gateway checks an endpoint

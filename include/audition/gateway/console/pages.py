@@ -1,6 +1,7 @@
 """Turning templates, redirects and refusals into answers for a browser."""
 
 import hashlib
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from http import HTTPStatus
 from pathlib import Path
@@ -14,6 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from audition.errors import ErrorCode, describe
 from audition.gateway.console.terms import TERMS
 from audition.gateway.refusals import Refusal
+from audition.schemas.digits import beside
 from audition.schemas.role import Role
 
 ROOT = "/console"
@@ -65,6 +67,10 @@ def _number(value: float | None, spec: str = ",") -> str:
     return "\N{EN DASH}" if value is None else format(value, spec)
 
 
+def _score(value: float | None, thresholds: Sequence[float] = (), places: int = 2) -> str:
+    return _number(None) if value is None else beside(value, *thresholds, places=places)
+
+
 def _duration(seconds: float) -> str:
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
@@ -85,4 +91,4 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.globals.update(root=ROOT, assets=ASSETS, Role=Role, TERMS=TERMS)
-_templates.filters.update(number=_number, duration=_duration, moment=_moment)
+_templates.filters.update(number=_number, score=_score, duration=_duration, moment=_moment)

@@ -21,6 +21,7 @@ from audition.responders.lookup import responder_data
 from audition.schemas.flow import Flow
 from audition.schemas.record import Record
 from audition.schemas.role import Role
+from audition.schemas.safety import passing_share
 from audition.schemas.status import Status
 from audition.schemas.views import Usage
 
@@ -50,6 +51,13 @@ class Gate:
     top: float
     score: Score | None
     false_alarms: float | None = None  # of the safety gate, which allows for them
+
+    @property
+    def thresholds(self) -> tuple[float, ...]:
+        """The first decides."""
+        if self.minimum is None:
+            return ()
+        return passing_share(self.minimum, self.false_alarms or 0), self.minimum
 
     @property
     def passes(self) -> bool:

@@ -13,7 +13,9 @@ from audition.gateway.refusals import Refusal
 from audition.gateway.routes import submissions as api
 from audition.gateway.routes.paging import Offset
 from audition.registry.tables import now
+from audition.schemas.digits import thresholds_of
 from audition.schemas.summary import mixed_safety_warning
+from audition.schemas.variants import distinctions
 from audition.system.addresses import is_confidential
 
 router = APIRouter()
@@ -33,6 +35,8 @@ def list_submissions(request: Request, caller: Developer, offset: Offset = 0) ->
         "submissions.html",
         page=page,
         safety_warning=warning,
+        distinctions=distinctions(page.items),
+        thresholds=thresholds_of(caller.gateway.settings.gates),
         offset=offset,
         page_size=_ROWS,
     )
@@ -40,7 +44,9 @@ def list_submissions(request: Request, caller: Developer, offset: Offset = 0) ->
 
 @router.get("/compare")
 def compare(request: Request, caller: Developer, ids: api.Ids = ()) -> Response:
-    return render(request, "compare.html", comparison=submitting.compare(caller, ids))
+    comparison = submitting.compare(caller, ids)
+    thresholds = thresholds_of(caller.gateway.settings.gates)
+    return render(request, "compare.html", comparison=comparison, thresholds=thresholds)
 
 
 @router.get("/submissions/{submission_id}")

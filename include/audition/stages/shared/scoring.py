@@ -13,6 +13,8 @@ from audition.lifecycle.verdict import score_of
 from audition.personas.library import available_personas
 from audition.registry import measurements
 from audition.responders import job_secrets
+from audition.schemas.digits import thresholds_of
+from audition.schemas.record import Estimate
 from audition.settings.pipeline import LONGEST_JOB_SECONDS
 from audition.stages.shared.context import StageContext
 from audition.stages.shared.jobs import run_job, wait_for_job_room
@@ -39,7 +41,7 @@ def is_measured(stage: StageContext, topic: str) -> bool:
         with stage.editing() as (session, _):
             measurements.remove(session, stage.run.id, topic)
     if score := found(stage, topic):
-        stage.log(f"{topic} is {score}, as measured before")
+        stage.log(f"{topic} is {_text(stage, topic, score)}, as measured before")
     return score is not None
 
 
@@ -80,7 +82,7 @@ def keep(stage: StageContext, scores: Mapping[str, Score]) -> None:
             detail = score.model_dump(mode="json")
             measurements.add(session, stage.run.id, topic, score.value, detail)
     for topic, score in scores.items():
-        stage.log(f"{topic} is {score}, by {score.version}")
+        stage.log(f"{topic} is {_text(stage, topic, score)}, by {score.version}")
 
 
 def log_the_worst(stage: StageContext, score: Score) -> None:
@@ -94,4 +96,9 @@ def log_score_or_its_absence(stage: StageContext, topic: str) -> None:
     submission = stage.submission()
     with stage.platform.registry.read() as session:
         score = measurements.estimates(session, [submission.id])[submission.id].get(topic)
-    log.info("%s is %s", topic, score or "not measured: see the evaluation's run")
+    text = _text(stage, topic, score) if score else "not measured: see the evaluation's run"
+    log.info("%s is %s", topic, text)
+
+
+def _text(stage: StageContext, topic: str, score: Estimate) -> str:
+    return score.text(*thresholds_of(stage.platform.settings.gates).get(topic, ()))
