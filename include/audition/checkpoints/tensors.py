@@ -93,15 +93,21 @@ def read_header(source: Source, file: str, max_bytes: int = MAX_HEADER_BYTES) ->
         tensors = {name: _described(entry, 8 + length) for name, entry in entries.items()}
     except (AttributeError, KeyError, TypeError, ValueError):
         raise corrupt("its header cannot be read") from None
-    # Tensors that share bytes would make an artifact of any size from a small file.
+    if (name := _first_overlapping(tensors)) is not None:
+        raise corrupt(f"the tensor {name:.100} does not fit in it")
+    if any(tensor.offset + tensor.bytes > size for tensor in tensors.values()):
+        raise cut_short
+    return tensors
+
+
+def _first_overlapping(tensors: dict[str, Tensor]) -> str | None:
+    """Tensors that share bytes would make an artifact of any size from a small file."""
     free = 0
     for name, tensor in sorted(tensors.items(), key=lambda item: (item[1].offset, item[1].bytes)):
         if tensor.offset < free:
-            raise corrupt(f"the tensor {name:.100} does not fit in it")
+            return name
         free = tensor.offset + tensor.bytes
-    if free > size:
-        raise cut_short
-    return tensors
+    return None
 
 
 def _described(entry: Any, data_start: int) -> Tensor:
