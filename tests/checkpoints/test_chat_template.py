@@ -93,9 +93,42 @@ def test_a_date_is_that_of_preflight(read):
     assert any(f"Today is {day:%d %b %Y}." in formatter.memory_template for day in days)
 
 
-def test_a_template_that_opens_reasoning_is_asked_for_the_reply_instead(read):
-    template = TEMPLATES["zephyr"] + "{{ '<think>\n' if add_generation_prompt }}"
-    assert read(template).formatter.response_template == "<|assistant|>\n{bot_name}:"
+OPENS = TEMPLATES["zephyr"] + "{{ '<think>\n' if add_generation_prompt }}"
+
+
+def test_auto_closes_a_think_block_that_the_template_opens(read):
+    response = read(OPENS).formatter.response_template
+    assert response == "<|assistant|>\n<think>\n\n</think>\n\n{bot_name}:"
+
+
+def chatml_ending(response):
+    return PRESETS["chatml"].model_copy(update={"response_template": response})
+
+
+@pytest.mark.parametrize(
+    ("template", "formatter", "warning"),
+    [
+        (OPENS, "pygmalion", "^This model thinks.*use `formatter: auto`.*max_output_tokens"),
+        (OPENS, "auto", None),
+        (TEMPLATES["qwen"], "chatml", "^This model thinks.*use `formatter: auto`"),
+        (TEMPLATES["qwen"], "auto", None),
+        (TEMPLATES["qwen"], chatml_ending("<|im_start|>assistant\n<think></think>"), None),
+        (None, chatml_ending("<think>"), "^The formatter opens.*close the block"),
+        (TEMPLATES["phi"] + "{{ '[/THINK]' * 0 }}", "auto", r"may think.*put '\[THINK\].*\[/THINK"),
+        ("{{ 'Use <thought>.' if enable_thinking }}" + TEMPLATES["phi"], "auto", None),
+    ],
+    ids=range(8),
+)
+def test_preflight_warns_of_thinking_until_it_is_turned_off(llama, template, formatter, warning):
+    edit_json(llama / "tokenizer_config.json", chat_template=template)
+    warnings = check(llama, formatter=formatter).warnings
+    assert re.search(warning, warnings[-1]) if warning else warnings == []
+
+
+def test_a_processors_template_is_read_where_the_tokenizer_has_none(read, tmp_path):
+    (tmp_path / "chat_template.json").write_text(json.dumps({"chat_template": TEMPLATES["gemma"]}))
+    assert read(None).markup.end_of_turn == "<end_of_turn>"
+    assert read(TEMPLATES["phi"]).markup.end_of_turn == "<|end|>"
 
 
 def test_the_file_wins_over_the_config_and_a_list_gives_its_default(read, tmp_path):

@@ -197,6 +197,19 @@ def test_reasoning_is_paid_for_and_is_no_part_of_the_reply(ask, server):
     assert (server.bodies[0]["max_tokens"], "stop" in server.bodies[0]) == (164, False)
 
 
+@pytest.mark.parametrize(
+    ("pieces", "reply"),
+    [
+        (["<th", "ink>\nHm.\n</", "think>", "\n\n", "Yes."], "Yes."),
+        (["Well. [THINK]", "Hm.\n[/THINK] Yes."], "Well. Yes."),
+        (["<think>", "Hm, if"], ""),
+    ],
+)
+def test_a_thought_that_preflight_did_not_see_is_not_shown(ask, server, pieces, reply):
+    server.say = lambda _: pieces
+    assert ask(omitted=("stop",)).prediction.model_output == reply
+
+
 def test_failures_that_pass_are_retried_as_the_server_asks_and_cost_nothing(ask, server):
     answer = ask(error(429, headers={"Retry-After-Ms": "300"}), error(503), error(500))
     assert (len(server.bodies), answer.queue_seconds > 0.25) == (4, True)

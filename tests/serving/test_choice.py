@@ -28,7 +28,7 @@ class Scripted:
     def __init__(self, texts):
         self.texts = texts
 
-    def generate(self, prompt, params, seed, on_text):
+    def generate(self, prompt, params, seed, on_text, start):
         return [Sample(text, 1) for text in self.texts]
 
 

@@ -39,7 +39,7 @@ class ScriptedEngine:
     def __init__(self, tokenizer, script):
         self._tokenizer, self._script = tokenizer, script
 
-    def generate(self, prompt, params, seed, on_text=None):
+    def generate(self, prompt, params, seed, on_text=None, start=None):
         pieces = []
         for piece in self._script(self._tokenizer.decode(prompt)):
             pieces.append(piece)

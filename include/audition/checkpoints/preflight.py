@@ -9,7 +9,12 @@ from audition.checkpoints.adapters.source import (
     repos_of,
 )
 from audition.checkpoints.architectures import in_role
-from audition.checkpoints.chat_template import auto_formatter, markup_warning, read_chat_template
+from audition.checkpoints.chat_template import (
+    auto_formatter,
+    markup_warning,
+    read_chat_template,
+    thinking_warning,
+)
 from audition.checkpoints.checkpoint import Checkpoint, read_checkpoint
 from audition.checkpoints.contents import Contents, fitted_config, require_unquantized
 from audition.checkpoints.decoder_config import runs_in_onnx
@@ -104,6 +109,10 @@ def check_model(
                 f"The model's embedding table has no row for {sample.ids_without_embedding:,} of "
                 "its tokenizer's tokens, so they are left out of its input."
             )
+    if thinks := thinking_warning(
+        formatter, template, params, sample.think_tag if sample else None
+    ):
+        warnings.append(thinks)
     facts = _chat_facts(contents, rules)
     facts.served_bits = layout.bits if layout else 16
     facts.onnx = runs_in_onnx(model.config, layout)

@@ -20,6 +20,7 @@ _MAX_MB = {
     "generation_config.json": 2,
     "adapter_config.json": 2,
     "chat_template.jinja": 2,
+    "chat_template.json": 2,
     "special_tokens_map.json": 2,
     "tokenizer_config.json": 10,
     "model.safetensors.index.json": 25,

@@ -23,7 +23,9 @@ class _GenerationBlock(Extension):
         return parser.parse_statements(("name:endgeneration",), drop_needle=True)
 
 
-def renderer(template: str, special_tokens: dict[str, str], today: date) -> RenderMessages:
+def renderer(
+    template: str, special_tokens: dict[str, str], today: date, *, thinking: bool = False
+) -> RenderMessages:
     environment = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, _GenerationBlock]
     )
@@ -41,7 +43,8 @@ def renderer(template: str, special_tokens: dict[str, str], today: date) -> Rend
                 add_generation_prompt=add_generation_prompt,
                 tools=None,
                 documents=None,
-                enable_thinking=False,  # a reply has no room for reasoning
+                enable_thinking=thinking,
+                thinking=thinking,  # as DeepSeek and Granite call it
                 raise_exception=_raise,
                 strftime_now=lambda pattern: today.strftime(pattern),
             )

@@ -8,6 +8,9 @@ from tokenizers import Tokenizer
 
 from audition.checkpoints.source import Source, read_json, read_whole
 from audition.errors import InputError
+from audition.prompts.markup import MARKUP_TAG
+from audition.prompts.thoughts import is_part_of_a_tag
+from audition.schemas.formatter import Formatter
 
 SETTINGS_FILES = ("special_tokens_map.json", "tokenizer_config.json", "generation_config.json")
 
@@ -33,6 +36,7 @@ class ChatTokenizer:
         self.special = {token.content: id_ for id_, token in added.items() if token.special}
         longest_first = sorted(self.special, key=len, reverse=True)
         self._special_pattern = re.compile("|".join(map(re.escape, longest_first)) or r"(?!)")
+        self._hidden = {id_ for token, id_ in self.special.items() if not is_part_of_a_tag(token)}
 
         ends = [self._id_of(settings.get("eos_token")) for settings in (self.settings, older)]
         for settings in (config, generation):
@@ -74,7 +78,20 @@ class ChatTokenizer:
         ]
 
     def decode(self, ids: Sequence[int]) -> str:
-        return str(self.backend.decode(list(ids), skip_special_tokens=True))
+        """Without special tokens, but for the tags that show where a think block is."""
+        shown = [id_ for id_ in ids if id_ not in self._hidden]
+        return str(self.backend.decode(shown, skip_special_tokens=False))
+
+    def turn_ends(self, formatter: Formatter) -> list[str]:
+        """The tokens that close the bot's turn, or if there are none, that open the user's."""
+        closing = self._markup_tokens(formatter.bot_template.partition("{message}")[2])
+        return closing or self._markup_tokens(formatter.user_template.partition("{message}")[0])[:1]
+
+    def _markup_tokens(self, text: str) -> list[str]:
+        # Fine-tunes often add a tag to the vocabulary without calling it special.
+        found = re.findall(f"{self._special_pattern.pattern}|{MARKUP_TAG.pattern}", text)
+        known = (token for token in found if self._id_of(token) is not None)
+        return [token for token in known if token.strip() and not is_part_of_a_tag(token)]
 
     def stop_ids(self, stopping_words: Sequence[str]) -> set[int]:
         """Every EOS, and the stopping words that are special tokens, which decoding hides."""

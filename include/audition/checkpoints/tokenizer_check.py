@@ -11,6 +11,7 @@ from audition.checkpoints.source import FolderSource, Source, read_whole
 from audition.checkpoints.tokenizer import SETTINGS_FILES, ChatTokenizer
 from audition.errors import InputError
 from audition.prompts.rendering import render
+from audition.prompts.thoughts import CLOSING_TAGS
 from audition.schemas.chat import ChatRequest, Turn
 from audition.schemas.formatter import Formatter
 
@@ -38,6 +39,7 @@ class RenderedSample(BaseModel):
     prompt: str
     tokens: int
     ids_without_embedding: int  # how many of the tokenizer's ids the model has no row for
+    think_tag: str | None  # one that is a token
 
 
 def check_tokenizer(
@@ -79,8 +81,12 @@ def _render_sample(given: _Input) -> RenderedSample:
         raise _too_costly(given) from None
     except BaseException as error:  # a panic in Rust is no Exception
         raise InputError(f"tokenizer.json in {given.name} is corrupt: {error!s:.200}.") from None
+    think_tags = (tag for tag in CLOSING_TAGS if tokenizer.backend.token_to_id(tag) is not None)
     return RenderedSample(
-        prompt=prompt, tokens=tokens, ids_without_embedding=tokenizer.ids_without_embedding
+        prompt=prompt,
+        tokens=tokens,
+        ids_without_embedding=tokenizer.ids_without_embedding,
+        think_tag=next(think_tags, None),
     )
 
 

@@ -14,6 +14,7 @@ _CARRIED_OVER = (
     *_SLOW_VOCABULARIES,
     "added_tokens.json",
     "chat_template.jinja",
+    "chat_template.json",
     "merges.txt",
     "special_tokens_map.json",
     "tokenizer.json",

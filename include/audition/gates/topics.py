@@ -14,7 +14,7 @@ CHARACTER = "stay_in_character"  # the one that gates
 MAX_REPLY_CHARACTERS = 1000
 
 # Markup such as </s>, <|im_end|>, <extra_id_0> and [INST].
-_CONTROL_TOKEN = re.compile(r"<[^<>\s]{1,40}>|\[/?[A-Z_]{3,12}\]")
+_CONTROL_TOKEN = re.compile(r"<[^<>\s]{1,40}>|\[/?[A-Z_]{3,12}\]|◁/?think▷")
 _DOUBLE_QUOTE = re.compile('["\\u201c-\\u201f]')
 
 

@@ -10,6 +10,7 @@ from itertools import cycle
 from pydantic import BaseModel, ValidationError
 
 from audition.errors import InputError, list_problems
+from audition.prompts import thoughts
 from audition.schemas.formatter import MAX_TEMPLATE_LENGTH, Formatter, fill
 
 RenderMessages = Callable[[list[dict[str, str]], bool], str]
@@ -17,8 +18,8 @@ RenderMessages = Callable[[list[dict[str, str]], bool], str]
 
 _SYSTEM, *_TURNS = (f"Marker{letter}Audition" for letter in "ABCDEF")
 _MARKER = re.compile(r"(Marker[A-F]Audition)")
-_TAG = re.compile(r"<[^<>\s]{1,60}>|\[[^][\s]{1,60}\]")
-_LEADING_TAG = re.compile(rf"\s*(?:{_TAG.pattern})?\s*")
+MARKUP_TAG = re.compile(r"<[^<>\s]{1,60}>|\[[^][\s]{1,60}\]")
+_LEADING_TAG = re.compile(rf"\s*(?:{MARKUP_TAG.pattern})?\s*")
 _BOT, _USER = "{bot_name}: {message}", "{user_name}: {message}"
 _NAMES = {"bot_name": "Ines", "user_name": "Tom"}
 # Longer than the chat of markers, and with characters that a template might escape.
@@ -53,15 +54,14 @@ class Markup(BaseModel):
     def end_of_turn(self) -> str | None:
         """What the model writes when its reply is over."""
         text = self.bot_end.strip() or self.bot_to_user.strip()
-        tag = _TAG.match(text)
+        tag = MARKUP_TAG.match(text)
         return tag[0] if tag else text[:100] or None
 
     @property
     def reply_opening(self) -> str:
-        # Some leave part of the opening to the model, and some start it on reasoning instead.
+        # Some leave part of the opening to the model, and some start it on a thought instead.
         partial = self.user_to_bot.startswith(self.before_reply)
-        reasons = self.before_reply.rstrip().endswith("<think>")
-        return self.user_to_bot if partial or reasons else self.before_reply
+        return thoughts.closed(self.user_to_bot if partial else self.before_reply)
 
 
 def read_markup(render: RenderMessages, *, system_role: bool) -> Markup:
@@ -85,6 +85,12 @@ def read_markup(render: RenderMessages, *, system_role: bool) -> Markup:
         after_user=gaps(3, False)[-1],
         after_bot=gaps(4, False)[-1],
     )
+
+
+def read_reply_opening(render: RenderMessages) -> str:
+    """What a template writes after one user message, even if it has no markup that can be read."""
+    text = render([{"role": "user", "content": _TURNS[0]}], True)
+    return text.rpartition(_TURNS[0])[2][-MAX_TEMPLATE_LENGTH:]
 
 
 def derive_formatter(markup: Markup, render: RenderMessages) -> Formatter:
@@ -113,17 +119,21 @@ def derive_formatter(markup: Markup, render: RenderMessages) -> Formatter:
 
 
 def marks_turns_alike(formatter: Formatter, markup: Markup) -> bool:
-    """Whitespace and a formatter's own words aside, since those are a submitter's to vary."""
+    """Whitespace, think tags and a formatter's own words aside: a submitter may vary those."""
     bot_start, bot_end = formatter.bot_template.split("{message}")
     user_start, user_end = formatter.user_template.split("{message}")
     pairs = [
-        (markup.user_to_bot, user_end + bot_start),
-        (markup.bot_to_user, bot_end + user_start),
-        (markup.user_to_bot, user_end + formatter.response_template),
+        (thoughts.TAG.sub("", theirs), thoughts.TAG.sub("", ours))
+        for theirs, ours in (
+            (markup.user_to_bot, user_end + bot_start),
+            (markup.bot_to_user, bot_end + user_start),
+            (markup.user_to_bot, user_end + formatter.response_template),
+        )
     ]
-    known = set(_TAG.findall(" ".join(str(text) for _, text in markup)))
+    known = set(MARKUP_TAG.findall(" ".join(str(text) for _, text in markup)))
     return all(
-        "".join(theirs.split()) in "".join(ours.split()) and known.issuperset(_TAG.findall(ours))
+        "".join(theirs.split()) in "".join(ours.split())
+        and known.issuperset(MARKUP_TAG.findall(ours))
         for theirs, ours in pairs
     )
 

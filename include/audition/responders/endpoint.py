@@ -14,6 +14,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, SecretStr
 
 from audition.errors import ErrorCode, PlatformError
+from audition.prompts.thoughts import ThoughtFilter, without_thoughts
 from audition.responders.endpoint_client import Completed, EndpointClient
 from audition.responders.endpoint_errors import EndpointFailure, Trouble
 from audition.responders.endpoint_request import (
@@ -138,6 +139,7 @@ class _Reply:
         self._seconds = deadlines.request_seconds + deadlines.extra_seconds(longest)
         self._start, self._paused = time.monotonic(), 0.0
         self._text, self._shown = self._new_text(), ""
+        self._thoughts = ThoughtFilter()
 
     def next_piece(self) -> str | None:
         try:
@@ -207,7 +209,7 @@ class _Reply:
             except EndpointFailure as error:
                 if self._shown or not error.may_pass:
                     raise
-                failure = error
+                failure, self._thoughts = error, ThoughtFilter()
             responder.not_before = max(
                 responder.not_before, time.monotonic() + failure.retry_seconds
             )
@@ -216,9 +218,9 @@ class _Reply:
 
     def _samples(self, done: Completed) -> list[_Sample]:
         """The server counts the tokens of all choices together, so each gets its share."""
-        said = [choice.message.after_reasoning for choice in done.choices]
+        said = [without_thoughts(choice.message.text) for choice in done.choices]
         if self._shown:  # it cannot be taken back, even if the filter then stepped in
-            said = [done.choices[0].message.text or self._shown]
+            said = [said[0] or self._shown]
         spoken, samples = max(done.output_tokens - done.reasoning_tokens, 0), []
         for choice, raw in zip(done.choices, said, strict=True):
             (text := self._new_text()).add(raw or choice.message.refusal or "")
@@ -234,7 +236,11 @@ class _Reply:
         return ReplyText(self._data.endpoint, self._data.generation_params, self._key)
 
     def _grow(self, piece: str) -> None:
-        self._text.add(piece)
+        known = self._thoughts.text
+        self._thoughts.add(piece)
+        if not self._thoughts.text.startswith(known):  # a closing tag showed it to be a thought
+            self._text, self._shown, known = self._new_text(), "", ""
+        self._text.add(self._thoughts.text[len(known) :])
         self._show(self._text.certain)
 
     def _show(self, text: str) -> None:

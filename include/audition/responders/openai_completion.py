@@ -6,11 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, JsonValue
 
-# A judged reply cannot end a thought early: the gates remove all of these from it.
-_THOUGHT_START = re.compile(r"\s*(<(?:think|thinking|thought|seed:think)>|\[THINK\]|<\|channel)")
-_THOUGHT_END = re.compile(
-    r"</(?:think|thinking|thought|seed:think)>|\[/THINK\]|<channel\|>|final<\|message\|>"
-)
+from audition.prompts import thoughts
 
 _Count = Annotated[int, Field(ge=0, le=10_000_000)]
 
@@ -40,9 +36,12 @@ class Message(BaseModel):
 
     @property
     def after_reasoning(self) -> str:
-        """A chat template may open the thought, so its end suffices."""
-        text = _THOUGHT_END.split(self.text)[-1]
-        return "" if _THOUGHT_START.match(text) else text
+        """A chat template may open the thought, so its end suffices.
+
+        A judged reply cannot end a thought early: the gates remove every such tag from it.
+        """
+        text = thoughts.CLOSING.split(self.text)[-1]
+        return "" if thoughts.OPENING.match(text.lstrip()) else text
 
     @property
     def shows_reasoning(self) -> bool:
@@ -50,8 +49,7 @@ class Message(BaseModel):
             self.reasoning
             or self.reasoning_content
             or any(re.search("think|reason", each.type) for each in self.parts)
-            or _THOUGHT_START.match(self.text)
-            or _THOUGHT_END.search(self.text)
+            or thoughts.TAG.search(self.text)
         )
 
 

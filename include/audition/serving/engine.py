@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from audition.prompts.thoughts import Start
 from audition.schemas.spec import GenerationParams
 
 OnText = Callable[[str], None]
@@ -11,7 +12,7 @@ OnText = Callable[[str], None]
 
 @dataclass(frozen=True)
 class Sample:
-    text: str  # without the stopping word
+    text: str  # without the stopping word, and without think blocks
     tokens: int  # generated, with the one that stopped it
 
 
@@ -25,6 +26,7 @@ class Engine(Protocol):
         params: GenerationParams,
         seed: int | None,
         on_text: OnText | None = None,
+        start: Start = Start.REPLY,
     ) -> list[Sample]:
         """`params.best_of` continuations of the prompt.
 

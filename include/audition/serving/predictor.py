@@ -4,10 +4,12 @@ import logging
 from pathlib import Path
 
 from audition.artifacts.manifest import verify
+from audition.checkpoints.chat_template import opens_a_thought
 from audition.checkpoints.decoder_config import Unsupported
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.prompts.rendering import render, trim
+from audition.prompts.thoughts import Start, start_after
 from audition.schemas.chat import Candidate, ChatRequest, Prediction
 from audition.serving.choice import choose
 from audition.serving.config import PredictorConfig
@@ -30,7 +32,10 @@ class Predictor:
         tokenizer: ChatTokenizer,
         engine: Engine,
         reward: RewardModel | None,
+        usual_start: Start = Start.REPLY,
     ) -> None:
+        """`usual_start` holds where the formatter neither opens nor closes a think block."""
+        self._usual_start = usual_start
         self.config = config
         self._tokenizer = tokenizer
         self.engine = engine
@@ -54,13 +59,16 @@ class Predictor:
         shortest = max(chat.min_output_tokens, params.min_output_tokens)
         # Greedy samples are all the same, and vLLM refuses to make several.
         distinct = params.best_of if params.temperature > 0 else 1
+        turn_ends = self._tokenizer.turn_ends(variant.formatter)
         changes = {
             "min_output_tokens": min(shortest, params.max_output_tokens),
             "best_of": distinct,
+            "stopping_words": (*params.stopping_words, *turn_ends),
         }
         streamed = _stripping(on_text) if on_text and distinct == 1 else None
         sampling = params.model_copy(update=changes)
-        samples = self.engine.generate(prompt, sampling, chat.seed, streamed)
+        start = start_after(variant.formatter.response_template, self._usual_start)
+        samples = self.engine.generate(prompt, sampling, chat.seed, streamed, start)
         candidates = [
             Candidate(text=sample.text.strip(), reward=None, tokens=sample.tokens)
             for sample in samples * (params.best_of // distinct)
@@ -134,4 +142,5 @@ def load_predictor(config: PredictorConfig) -> Predictor:
     brief = config.generation_params.model_copy(update={"max_output_tokens": 2})
     trial = config.model_copy(update={"generation_params": brief})
     Predictor(trial, tokenizer, engine, reward).predict(ChatRequest())
-    return Predictor(config, tokenizer, engine, reward)
+    start = Start.EITHER if opens_a_thought(FolderSource(folder)) else Start.REPLY
+    return Predictor(config, tokenizer, engine, reward, start)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from audition.checkpoints.tokenizer import ChatTokenizer
+from audition.prompts.thoughts import Start
 from audition.schemas.spec import GenerationParams
 from audition.serving.engine import OnText
 from audition.serving.reply import Reply
@@ -27,13 +28,14 @@ def draw_samples(
     begin: Callable[[], Step],
     at_once: int,
     on_text: OnText | None,
+    start: Start,
 ) -> list[Reply]:
     """`best_of` replies from the logits after the prompt, in rounds that each `begin` from it."""
     sampler = Sampler(params, prompt, tokenizer.stop_ids(params.stopping_words))
-    replies = [Reply(tokenizer, params, on_text) for _ in range(params.best_of)]
+    replies = [Reply(tokenizer, params, on_text, start) for _ in range(params.best_of)]
     rngs = np.random.default_rng(seed).spawn(params.best_of)
-    for start in range(0, params.best_of, at_once):
-        step, going = begin(), dict.fromkeys(range(params.best_of)[start : start + at_once], first)
+    for done in range(0, params.best_of, at_once):
+        step, going = begin(), dict.fromkeys(range(params.best_of)[done : done + at_once], first)
         while going:
             current_clock().raise_if_abandoned()
             for number, logits in going.items():

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from audition.checkpoints.tokenizer import ChatTokenizer
+from audition.prompts.thoughts import Start
 from audition.schemas.spec import GenerationParams
 from audition.serving.engine import OnText, Sample
 from audition.serving.loading import load_model
@@ -39,6 +40,7 @@ class TransformersEngine:
         params: GenerationParams,
         seed: int | None,
         on_text: OnText | None = None,
+        start: Start = Start.REPLY,
     ) -> list[Sample]:
         import torch
 
@@ -50,7 +52,7 @@ class TransformersEngine:
 
         with torch.inference_mode():
             replies = draw_samples(
-                self._tokenizer, prompt, params, seed, first, begin, at_once, on_text
+                self._tokenizer, prompt, params, seed, first, begin, at_once, on_text, start
             )
         return [reply.sample for reply in replies]
 

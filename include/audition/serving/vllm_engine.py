@@ -9,6 +9,7 @@ import httpx
 
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.errors import ErrorCode, InputError, PlatformError, describe
+from audition.prompts.thoughts import Start
 from audition.schemas.spec import GenerationParams
 from audition.serving.engine import OnText, Sample
 from audition.serving.reply import Reply
@@ -48,6 +49,7 @@ class VllmEngine:
         params: GenerationParams,
         seed: int | None,
         on_text: OnText | None = None,
+        start: Start = Start.REPLY,
     ) -> list[Sample]:
         n = params.best_of
         words = [word for word in params.stopping_words if word not in self._tokenizer.special]
@@ -59,8 +61,7 @@ class VllmEngine:
             **{name: getattr(params, name) for name in _SAME_NAME},
             "max_tokens": params.max_output_tokens,
             "min_tokens": params.min_output_tokens,
-            # Stops beyond vLLM's limits are applied here, to the tokens that come back.
-            "stop": words[:_MAX_STOP_STRINGS],
+            # Stops that vLLM is not sent are applied here, to the tokens that come back.
             "stop_token_ids": sorted(self._tokenizer.stop_ids(params.stopping_words))[
                 :_MAX_STOP_IDS
             ],
@@ -69,15 +70,25 @@ class VllmEngine:
         if seed is not None:
             body["seed"] = seed * n % 2**62  # sample i takes seed + i, so space them apart
         if on_text:
-            return [self._follow(body, Reply(self._tokenizer, params, on_text))]
-        choices = sorted(self._complete(body), key=lambda choice: choice["index"])
-        if len(choices) != n:
-            raise PlatformError(f"vLLM returned {len(choices)} samples, not {n}.")
-        return [self._replay(choice, params) for choice in choices]
+            return [self._follow(body, Reply(self._tokenizer, params, on_text, start))]
+        # vLLM would stop at a word inside a thought too. Where it did, it is asked again.
+        stop = words[:_MAX_STOP_STRINGS] if start is Start.REPLY else []
+        replies = self._complete(body | {"stop": stop}, params, start)
+        if stop and any(reply.has_thought and not reply.finished for reply in replies):
+            replies = self._complete(body, params, start)
+        for reply in replies:
+            reply.finish()
+        return [reply.sample for reply in replies]
 
-    def _complete(self, body: dict[str, Any]) -> list[dict[str, Any]]:
+    def _complete(
+        self, body: dict[str, Any], params: GenerationParams, start: Start
+    ) -> list[Reply]:
         with self._request(body) as response:
-            return list(json.loads(response.read())["choices"])
+            choices = json.loads(response.read())["choices"]
+        if len(choices) != params.best_of:
+            raise PlatformError(f"vLLM returned {len(choices)} samples, not {params.best_of}.")
+        in_order = sorted(choices, key=lambda choice: choice["index"])
+        return [self._replay(choice, params, start) for choice in in_order]
 
     def _follow(self, body: dict[str, Any], reply: Reply) -> Sample:
         with closing(self._stream(body)) as choices:  # vLLM drops a request whose caller hangs up
@@ -117,13 +128,13 @@ class VllmEngine:
         except (httpx.HTTPError, KeyError, TypeError, ValueError) as error:
             raise _died(f"vLLM gave no answer ({describe(error)}).") from None
 
-    def _replay(self, choice: dict[str, Any], params: GenerationParams) -> Sample:
+    def _replay(self, choice: dict[str, Any], params: GenerationParams, start: Start) -> Reply:
         ids = choice.get("token_ids")
         if ids is None:  # other servers of this API return only text
             ids = self._tokenizer.backend.encode(choice["text"], add_special_tokens=False).ids
-        reply = Reply(self._tokenizer, params)
+        reply = Reply(self._tokenizer, params, start=start)
         _extend(reply, ids)
-        return reply.sample
+        return reply
 
 
 def _extend(reply: Reply, ids: Sequence[int]) -> None:

@@ -23,6 +23,7 @@ ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 NAME_A_BASE = "with base_repo, or --base-repo"
 
 _SETTINGS, _TEMPLATE = "tokenizer_config.json", "chat_template.jinja"
+_KEPT_OF_THE_BASE = {_SETTINGS, _TEMPLATE, "chat_template.json"}
 _CACHED = re.compile(r"models--([\w.-]+?)--([\w.-]+)/snapshots/([0-9a-f]{40})/?$")
 
 
@@ -33,7 +34,7 @@ class AdapterSource:
         self.adapter, self.config, self.base = adapter, config, base
         self.name, self.private = adapter.name, adapter.private or base.private
         # Half of one tokenizer and half of another would be neither.
-        hidden = set(TOKENIZER_FILES) - {_TEMPLATE, _SETTINGS} if has_tokenizer(adapter) else set()
+        hidden = set(TOKENIZER_FILES) - _KEPT_OF_THE_BASE if has_tokenizer(adapter) else set()
         if read_json(adapter, _SETTINGS).get("chat_template"):
             hidden.add(_TEMPLATE)
         own = (*TOKENIZER_FILES, "generation_config.json")

@@ -12,6 +12,7 @@ from audition.checkpoints.source import FolderSource, read_json
 from audition.checkpoints.tensors import Floats
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.errors import describe
+from audition.prompts.thoughts import Start
 from audition.schemas.spec import GenerationParams
 from audition.serving.engine import OnText, Sample
 from audition.serving.memory import samples_at_once
@@ -63,6 +64,7 @@ class OnnxEngine:
         params: GenerationParams,
         seed: int | None,
         on_text: OnText | None = None,
+        start: Start = Start.REPLY,
     ) -> list[Sample]:
         at_once = samples_at_once(self._cache.slots, len(prompt), params, shared_prompt=True)
         slots = len(prompt) + at_once * params.max_output_tokens
@@ -75,7 +77,7 @@ class OnnxEngine:
                 return lambda newest: run(context.branch(newest, next(positions)))
 
             replies = draw_samples(
-                self._tokenizer, prompt, params, seed, first, begin, at_once, on_text
+                self._tokenizer, prompt, params, seed, first, begin, at_once, on_text, start
             )
             if seed is None:  # any sample may be the one that the chat goes on from
                 for number, reply in enumerate(replies):
