@@ -77,7 +77,8 @@ def main() -> int:
         _, status = submit("--name", "SmolLM2 360M, one sample", "--set", "best_of=1")
 
     if record.status is not Status.FAILED:
-        heading(f"A few replies, in the role of {available_personas(load_settings())[0].name}")
+        persona = available_personas(load_settings(), print)[0]
+        heading(f"A few replies, in the role of {persona.name}")
         audition("chat", record.submission_id, stdin="\n".join(MESSAGES))
 
     heading("Airflow and the console are still running")

@@ -19,10 +19,14 @@ def file(home):
 
 def test_listing_and_checking(run, file):
     file.with_name("bob.webp").touch()
+    file.with_name("cy.json").write_text("{")
+    file.with_name("di.yaml").write_text("name: Di\nmemory: " + "Digs. " * 200)
     done = run("personas")
     assert done.stdout.splitlines()[1].split() == ["Ann", "1", "ann.yaml", "[red]Sails."]
     assert "bob.webp is not read" in done.stderr
-    ann, packaged, *_ = run.json("personas")
+    assert "Warning: cy.json is left out" in done.stderr
+    assert "di.yaml: Its memory will be cut" in done.stderr
+    ann, _, packaged, *_ = run.json("personas")
     assert (ann["file"], ann["probes"][0]["fact"], packaged["file"]) == (str(file), "F", None)
     assert run.json("personas", file) == [ann]
     with pytest.raises(InputError, match=r"should end in one of \.yaml"):

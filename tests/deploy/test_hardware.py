@@ -78,7 +78,7 @@ def test_cuda_visible_devices_is_obeyed(machine, monkeypatch, visible, used):
 def test_a_broken_driver_leaves_the_cpus_and_fails_doctor(machine, home):
     (machine() / "nvidia-smi").write_text("#!/bin/sh\necho Driver/library mismatch; exit 18")
     assert not choose_hardware(Gpu()).gpus
-    device, _ = json.loads(Shell(home).run("doctor", "--json", expect=1).stdout)
+    device, *_ = json.loads(Shell(home).run("doctor", "--json", expect=1).stdout)
     assert "mismatch" in device["detail"]
 
 

@@ -89,6 +89,18 @@ def test_a_broken_persona_file_is_not_quoted(make_driver, home):
     assert f"{home}/personas/ada.yaml" in driver.log(id_)
 
 
+def test_the_log_says_that_a_persona_file_is_left_out_and_does_not_quote_it(make_driver, home):
+    settings = with_ada(home)
+    (home / "personas/bo.yaml").write_text(ADA.replace("fact: I", "kind: marmalade\n    fact: I"))
+    driver = make_driver(**settings)
+    record = driver.submit("tiny/llama")
+    assert record.stay_in_character is not None
+    shown = shown_to("developer", driver, record.submission_id)
+    assert "persona files is not used" in shown
+    assert (leaked(shown), "bo.yaml" in shown) == ([], False)
+    assert "bo.yaml is left out" in driver.log(record.submission_id)
+
+
 def test_a_judge_that_repeats_the_request_in_its_error_is_not_quoted(make_driver, home):
     def repeating(body):
         question = body["messages"][0]["content"]

@@ -14,7 +14,7 @@ def contents(platform):
     with platform.registry.read() as session:
         return {
             "settings": settings.model_dump(mode="json", exclude={"home"}, exclude_unset=True),
-            "personas": [e.persona.name for e in loaded_personas(settings) if e.file],
+            "personas": [e.persona.name for e in loaded_personas(settings, print) if e.file],
             "submissions": [
                 _submission(session, row, settings) for row in submissions.everything(session)
             ],

@@ -12,6 +12,7 @@ from audition.personas.library import available_personas
 from audition.personas.packaged import packaged_personas
 from audition.personas.persona import ProbeKind
 from audition.settings import Settings
+from audition.stack.doctor.personas import examine_personas
 
 ROOT = Path(__file__).parents[2]
 ANN = "name: Ann\nmemory: Ann sails.\n"
@@ -25,13 +26,13 @@ def folder(home):
 
 
 def own():
-    return available_personas(Settings(personas={"packaged": False}))
+    return available_personas(Settings(personas={"packaged": False}), pytest.fail)
 
 
 def test_the_examples_come_before_the_packaged(folder):
-    assert available_personas(Settings()) == packaged_personas()
+    assert available_personas(Settings(), pytest.fail) == packaged_personas()
     shutil.copytree(ROOT / "examples/personas", folder, dirs_exist_ok=True)
-    gwenola, wick, *rest = available_personas(Settings())
+    gwenola, wick, *rest = available_personas(Settings(), pytest.fail)
     assert tuple(rest) == packaged_personas()
     assert [probe.kind for probe in gwenola.probes] == list(ProbeKind)
     assert wick.memory.startswith("Wick mends nets")
@@ -47,7 +48,7 @@ def test_the_example_in_the_docs(folder):
 def test_ones_own_replaces_the_packaged_of_that_name(folder):
     first, *rest = packaged_personas()
     (folder / "a.yaml").write_text(f"name: {first.name.upper()}\nmemory: Mine.")
-    mine, *others = available_personas(Settings())
+    mine, *others = available_personas(Settings(), pytest.fail)
     assert (mine.memory, mine.opening(), others) == ("Mine.", (), rest)
 
 
@@ -110,11 +111,43 @@ def test_a_bad_folder(folder):
     with pytest.raises(InputError, match="There are no personas"):
         own()
     with pytest.raises(InputError, match=r"folder .*missing: No such file"):
-        available_personas(Settings(personas={"folder": folder / "missing"}))
-    for name in ("a.yaml", "b.yaml"):
-        (folder / name).write_text(ANN)
-    with pytest.raises(InputError, match=r"the name 'ann', in .*a\.yaml and .*b\.yaml"):
-        own()
+        available_personas(Settings(personas={"folder": folder / "missing"}), pytest.fail)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("0.json", '{"name": "Bo", "descr', "not valid JSON"),
+        ("b.png", "", "not a PNG"),
+        ("b.yaml", "name: Bo\nmemry: Rows.", "Did you mean memory"),
+        ("b.yaml", "- {name: Cy, memory: M}\n- {name: ANN, memory: M}", r"a\.yaml and .*b\.yaml"),
+        ("gone.yaml", None, "Cannot read"),
+    ],
+)
+def test_a_bad_file_costs_only_its_own_personas(folder, name, text, cause):
+    (folder / "a.yaml").write_text(ANN)
+    (folder / "c.json").write_text('{"name": "Cy", "description": "Digs."}')
+    (folder / name).symlink_to("nowhere") if text is None else (folder / name).write_text(text)
+    for _ in range(2):  # the second reading is from the cache
+        warnings = []
+        ann, cy, *rest = available_personas(Settings(), warnings.append)
+        assert (ann.memory, cy.memory, tuple(rest)) == ("Ann sails.", "Digs.", packaged_personas())
+        (warning,) = warnings
+        assert re.match(f"(?s){name} is left out.*{cause}", warning)
+    (finding,) = examine_personas(Settings())
+    assert not finding.ok
+    assert f"{name} is left out" in finding.detail
+    (folder / name).unlink()
+    assert next(examine_personas(Settings())).ok
+
+
+def test_personas_past_the_limit_are_left_out(folder, monkeypatch):
+    monkeypatch.setattr(library, "MAX_PERSONAS", 2)
+    for name in "abcd":
+        (folder / f"{name}.yaml").write_text(f"name: {name}\nmemory: M")
+    found = available_personas(Settings(personas={"packaged": False}), (warnings := []).append)
+    assert [persona.name for persona in found] == ["a", "b"]
+    assert warnings[0].startswith("c.yaml and the files after it are left out")
 
 
 def test_files_are_parsed_again_only_after_a_change(folder):

@@ -30,10 +30,12 @@ def doctor(as_json: options.Json = False) -> None:
     settings = options.server_settings("doctor")
 
     from audition.stack.doctor import examine
+    from audition.stack.doctor.personas import examine_personas
     from audition.stack.hardware_checks import examine_hardware
 
     with redirect_stdout(sys.stderr):  # Airflow logs to standard output once it is imported
         findings = list((examine if settings.mode == "cluster" else examine_hardware)(settings))
+    findings += examine_personas(settings)
     if as_json:
         show_json([asdict(finding) for finding in findings])
     for finding in () if as_json else findings:

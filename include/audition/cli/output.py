@@ -44,6 +44,10 @@ def say(message: str, style: str | None = None) -> None:
     err.print(printable(message), style=style, soft_wrap=True)
 
 
+def warn(message: str) -> None:
+    say(f"Warning: {message}", "yellow")
+
+
 def complain(message: str) -> None:
     say(f"Error: {message}", "red")
 

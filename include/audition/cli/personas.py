@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from audition.cli import options
-from audition.cli.output import out, plain_table, printable, say, show_json
+from audition.cli.output import out, plain_table, printable, say, show_json, warn
 from audition.settings import load_settings
 
 if TYPE_CHECKING:
@@ -32,11 +32,14 @@ def personas(file: File = None, as_json: options.Json = False) -> None:
         )
         return
     else:
-        entries = library.loaded_personas(settings)
+        entries = library.loaded_personas(settings, warn)
         for other in library.ignored_files(settings):
-            say(f"{other} is not read: it is no YAML, JSON or PNG file.", "yellow")
+            say(f"{other} is not read: it is no YAML, JSON, PNG or CHARX file.", "yellow")
         if not as_json and not any(entry.file for entry in entries):
             say(f"Your own go in {library.folder_of(settings)}.")
+    for entry in entries:
+        for warning in entry.warnings():
+            warn(warning)
     _show(entries, as_json, remote=False)
 
 

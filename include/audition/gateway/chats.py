@@ -1,7 +1,9 @@
 """What every key may do: chat, battle, vote and read the leaderboard."""
 
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import lru_cache
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session, load_only
@@ -21,6 +23,8 @@ from audition.schemas.live import ARENA_MODEL
 from audition.schemas.standing import Winner
 from audition.schemas.views import BlindBattle, ChatReply, Outcome, PublicPersona, Row
 
+log = logging.getLogger(__name__)
+
 
 def models(caller: Caller) -> list[Submission]:
     """Those that are running and that the caller may chat with."""
@@ -31,14 +35,26 @@ def models(caller: Caller) -> list[Submission]:
         return [each for each in found if each.admitted or caller.owns(each.developer_uid)]
 
 
-def personas(caller: Caller) -> list[PublicPersona]:
+def personas(caller: Caller, left_out: list[str] | None = None) -> list[PublicPersona]:
+    """For an admin, `left_out` gains what is wrong with each file that is not used."""
+
+    def warn(problem: str) -> None:
+        _log_once(problem)
+        if caller.is_admin and left_out is not None:
+            left_out.append(problem)
+
     try:
-        found = available_personas(caller.gateway.settings)
+        found = available_personas(caller.gateway.settings, warn)
     except InputError as error:
         # The cause names the server's files, and may quote a probe.
         cause = error if caller.is_admin else "`audition personas` tells the operator why."
         raise Refusal(503, f"The personas cannot be read. {cause}") from None
     return [PublicPersona.model_validate(each, from_attributes=True) for each in found]
+
+
+@lru_cache(maxsize=1000)
+def _log_once(problem: str) -> None:
+    log.warning("%s", problem)
 
 
 def chat(

@@ -1,7 +1,8 @@
 """The personas in use: the operator's own, and then the packaged ones."""
 
+import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,23 +15,30 @@ from audition.settings import Settings
 _reading = threading.Lock()  # or each request that came meanwhile would parse the files too
 
 
-def available_personas(settings: Settings) -> tuple[Persona, ...]:
-    """Never empty. Files are parsed again only after a change, so call it whenever you need it."""
-    return tuple(entry.persona for entry in loaded_personas(settings))
+Warn = Callable[[str], None]
 
 
-def loaded_personas(settings: Settings) -> list[LoadedPersona]:
+def available_personas(settings: Settings, warn: Warn) -> tuple[Persona, ...]:
+    """Never empty. Files are parsed again only after a change, so call it whenever you need it.
+
+    `warn` is told of each file that is left out. It names the file, and may quote a private probe.
+    """
+    return tuple(entry.persona for entry in loaded_personas(settings, warn))
+
+
+def loaded_personas(settings: Settings, warn: Warn) -> list[LoadedPersona]:
     files = [file for file in _listing(settings) if _is_read(file)]
     with _reading:
-        own = _read(tuple((file, _stamp(file)) for file in files))
-    if isinstance(own, str):
-        raise InputError(own)
+        own, problems = _read(tuple((file, _stamp(file)) for file in files))
     taken = {_key(entry.persona) for entry in own}
     packaged = packaged_personas() if settings.personas.packaged else ()
     if not own and not packaged:
         raise InputError(
-            f"There are no personas: {folder_of(settings)} has none, and personas.packaged is off."
+            f"There are no personas: {folder_of(settings)} has none that can be used, and "
+            "personas.packaged is off." + "".join(f"\n{problem}" for problem in problems)
         )
+    for problem in problems:
+        warn(problem)
     return [*own, *(LoadedPersona(persona) for persona in packaged if _key(persona) not in taken)]
 
 
@@ -44,14 +52,22 @@ def ignored_files(settings: Settings) -> list[Path]:
 
 
 def require_distinct(entries: Sequence[LoadedPersona]) -> None:
-    seen: dict[str, LoadedPersona] = {}
+    _claims(entries, {})
+
+
+def _claims(
+    entries: Sequence[LoadedPersona], taken: dict[str, LoadedPersona]
+) -> dict[str, LoadedPersona]:
+    """The names and probe ids of these entries, of which none may be taken."""
+    claims: dict[str, LoadedPersona] = {}
     for entry in entries:
         persona = entry.persona
         ids = (f"the probe id {persona.probe_id(probe)!r}" for probe in persona.probes)
         for claim in (f"the name {_key(persona)!r}", *ids):
-            if (first := seen.setdefault(claim, entry)) is not entry:
+            if (first := taken.get(claim) or claims.setdefault(claim, entry)) is not entry:
                 files = " and ".join(dict.fromkeys(map(str, (first.file, entry.file))))
                 raise InputError(f"Two personas have {claim}, in {files}. Rename or remove one.")
+    return claims
 
 
 def _key(persona: Persona) -> str:
@@ -72,8 +88,9 @@ def _listing(settings: Settings) -> list[Path]:
 
 
 def _is_read(file: Path) -> bool:
-    # A link that leads nowhere is read, so that it is reported.
-    return file.suffix.lower() in SUFFIXES and (file.is_file() or not file.exists())
+    # A link that leads nowhere is read, so that it is reported. pathlib raises where it may not go.
+    usable = os.path.isfile(file) or not os.path.exists(file)  # noqa: PTH110, PTH113
+    return file.suffix.lower() in SUFFIXES and usable
 
 
 def _stamp(file: Path) -> tuple[int, ...]:
@@ -85,24 +102,31 @@ def _stamp(file: Path) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=1)
-def _read(stamped: tuple[tuple[Path, tuple[int, ...]], ...]) -> list[LoadedPersona] | str:
-    """The entries, or what is wrong, so that a broken file is not parsed again either."""
-    try:
-        return _read_all([file for file, _ in stamped])
-    except InputError as error:
-        return str(error)
-
-
-def _read_all(files: list[Path]) -> list[LoadedPersona]:
+def _read(
+    stamped: tuple[tuple[Path, tuple[int, ...]], ...],
+) -> tuple[list[LoadedPersona], list[str]]:
+    """The entries, and what is wrong with each file that is left out."""
+    files = [file for file, _ in stamped]
     found: dict[Path, list[LoadedPersona]] = {}
+    taken: dict[str, LoadedPersona] = {}
+    problems = []
     # YAML first: a card that it names is no persona of its own, and need not be a whole one.
     named: set[Path | None] = set()
     for file in sorted(files, key=lambda file: file.suffix.lower() not in (".yaml", ".yml")):
-        if file not in named:
-            found[file] = read_personas(file)
-            named |= {entry.card for entry in found[file]}
-        if sum(map(len, found.values())) > MAX_PERSONAS:
-            raise InputError(f"{file.parent} has over {MAX_PERSONAS} personas.")
-    entries = [entry for file in files for entry in found.get(file, ())]
-    require_distinct(entries)
-    return entries
+        if file in named:
+            continue
+        try:
+            entries = read_personas(file)
+            if sum(map(len, found.values())) + len(entries) > MAX_PERSONAS:
+                problems.append(
+                    f"{file.name} and the files after it are left out. "
+                    f"{file.parent} has over {MAX_PERSONAS} personas."
+                )
+                break
+            taken |= _claims(entries, taken)
+        except InputError as error:
+            problems.append(f"{file.name} is left out. {error}")
+        else:
+            found[file] = entries
+            named |= {entry.card for entry in entries}
+    return [entry for file in files for entry in found.get(file, ())], problems

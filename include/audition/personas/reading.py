@@ -10,12 +10,13 @@ from pydantic import ValidationError
 
 from audition.errors import InputError, explain_problems, suggest
 from audition.inputs.documents import read_document
-from audition.personas import cards
-from audition.personas.macros import expand
+from audition.personas import card_file, cards
+from audition.personas.macros import Macros
+from audition.personas.notes import notes_on
 from audition.personas.persona import USER_NAME, Persona, Probe, ScriptedExchange
 
 MAX_PERSONAS = 500
-SUFFIXES = (".yaml", ".yml", *cards.SUFFIXES)
+SUFFIXES = (".yaml", ".yml", *card_file.SUFFIXES)
 
 _KEYS = ["card", *Persona.model_fields, *Probe.model_fields, *ScriptedExchange.model_fields]
 _DEEPEST = 5  # a persona, its probes, a probe, its chat, an exchange
@@ -26,14 +27,21 @@ class LoadedPersona:
     persona: Persona
     file: Path | None = None  # None for one that is packaged
     card: Path | None = None  # the one that its YAML names
+    card_notes: tuple[str, ...] = ()
+
+    def warnings(self) -> list[str]:
+        """It is used all the same."""
+        notes = (*self.card_notes, *notes_on(self.persona)) if self.file else ()
+        return [f"{self.persona.name}, in {self.file}: {note}" for note in notes]
 
 
 def read_personas(file: Path) -> list[LoadedPersona]:
     if file.suffix.lower() not in SUFFIXES:
         raise InputError(f"{file} should end in one of {', '.join(SUFFIXES)}.")
-    if file.suffix.lower() in cards.SUFFIXES:
+    if file.suffix.lower() in card_file.SUFFIXES:
         heading = f"{file} is not a valid character card"
-        return [LoadedPersona(_validated(cards.read_card(file), heading, cards.ORIGINS), file)]
+        fields, notes = cards.read_card(file)
+        return [LoadedPersona(_validated(fields, heading, cards.ORIGINS), file, None, (*notes,))]
     document = read_document(file)
     listed = document if isinstance(document, list) else [document]
     if not document or not all(isinstance(fields, dict) for fields in listed):
@@ -61,25 +69,30 @@ def _entry(fields: dict[str, Any], file: Path, number: int) -> LoadedPersona:
     if isinstance(fields.get("name"), str):
         name = fields["name"] = " ".join(fields["name"].split())
     heading = f"Persona {number}{f' ({name:.40})' if name else ''} in {file} is not valid"
-    card, origins = None, {}
+    card, origins, notes = None, {}, list[str]()
     if "card" in fields:
         card = _card_beside(file, fields.pop("card"), heading)
         origins = {
             key: f"the card's {of}" for key, of in cards.ORIGINS.items() if key not in fields
         }
-        fields = cards.read_card(card, name) | fields
-    for key in cards.ORIGINS.keys() - origins.keys():
-        if isinstance(fields.get(key), str):
-            fields[key] = expand(fields[key], str(fields.get("name"))[:200])
-    return LoadedPersona(_validated(fields, heading, origins), file, card)
+        read = cards.read_card(card, name)
+        fields, notes = read.fields | fields, [] if "memory" in fields else read.memory_notes
+    macros = Macros(str(fields.get("name")))
+    for key in cards.ORIGINS:
+        if key not in origins and isinstance(fields.get(key), str):
+            try:
+                fields[key] = macros.expand(fields[key])
+            except InputError as error:
+                raise InputError(f"{heading}:\n  {key}: {error}") from None
+    return LoadedPersona(_validated(fields, heading, origins), file, card, (*notes,))
 
 
 def _card_beside(file: Path, name: object, heading: str) -> Path:
-    beside = {p.name: p for p in file.parent.iterdir() if p.suffix.lower() in cards.SUFFIXES}
+    beside = {p.name: p for p in file.parent.iterdir() if p.suffix.lower() in card_file.SUFFIXES}
     wanted = str(name).strip().removeprefix("./")
     if wanted not in beside:
         raise InputError(
-            f"{heading}:\n  card: there is no JSON or PNG file {wanted!r:.80} beside it."
+            f"{heading}:\n  card: there is no JSON, PNG or CHARX file {wanted!r:.80} beside it."
             + suggest(wanted[:200], beside)
         )
     return beside[wanted]

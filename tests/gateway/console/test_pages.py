@@ -146,7 +146,7 @@ def test_an_open_page_takes_a_tenth_of_the_rate_limit_at_most(start_gateway):
         assert float(re.search(r'data-seconds="([\d.]+)"', page)[1]) == seconds
 
 
-def test_a_persona_file_that_breaks_costs_only_the_chats(admit, visit, home):
+def test_a_persona_file_that_breaks_is_named_to_admins_and_in_the_log(admit, visit, home, caplog):
     own, *_ = admit("mine", "ada"), admit("x", "someone"), admit("y", "someone")
     ada, admin, file = visit("ada"), visit("root", "admin"), home / "personas/ann.yaml"
     file.parent.mkdir()
@@ -154,11 +154,12 @@ def test_a_persona_file_that_breaks_costs_only_the_chats(admit, visit, home):
     for path in ("/arena", f"/submissions/{own}"):
         assert ">&lt;b&gt;Ann</option>" in ada.call("GET", path, 200).text
     file.write_text("name: Ann\nmemry: Sails.")
-    for path, status in (("/arena", 503), (f"/submissions/{own}", 200)):
-        page = ada.call("GET", path, status).text
-        assert "The personas cannot be read" in page
+    for path in ("/arena", f"/submissions/{own}"):
+        page = ada.call("GET", path, 200).text
+        assert "</option>" in page
         assert "ann.yaml" not in page
-        assert "Did you mean memory?" in admin.call("GET", path, status).text
+    assert "Did you mean memory?" in admin.call("GET", "/arena", 200).text
+    assert caplog.text.count("ann.yaml is left out") == 1
 
 
 def test_scores_show_their_kinds_and_earlier_turns_with_the_worst_first(gateway, admit, visit):

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from audition.cli.backends import StartedRun, refuse_user
-from audition.cli.output import say
+from audition.cli.output import say, warn
 from audition.errors import PlatformError
 from audition.inputs.repo_names import trained_id
 from audition.personas.persona import Persona
@@ -143,7 +143,7 @@ class LocalSubmissions:
     def personas(self) -> tuple[Persona, ...]:
         from audition.personas.library import available_personas
 
-        return available_personas(self._settings)
+        return available_personas(self._settings, warn)
 
     def is_serving(self, submission_id: str) -> bool:
         from audition.serving.client import PredictorClient

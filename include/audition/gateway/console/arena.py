@@ -23,8 +23,11 @@ def arena(request: Request, caller: Voter) -> Response:
             choose_pair(session, caller.gateway.settings.arena, caller.name)
     except AuditionError as reason:
         closed = str(reason)
-    personas, sharing = chats.personas(caller), chats.sharing(caller)
-    return render(request, "arena.html", personas=personas, closed=closed, sharing=sharing)
+    left_out: list[str] = []
+    personas, sharing = chats.personas(caller, left_out), chats.sharing(caller)
+    return render(
+        request, "arena.html", personas=personas, left_out=left_out, closed=closed, sharing=sharing
+    )
 
 
 @router.post("/sharing")

@@ -48,8 +48,14 @@ def is_measured(stage: StageContext, topic: str) -> bool:
 def what_to_ask(stage: StageContext) -> dict[str, Any]:
     """The fields of any `GateJob`."""
     settings = stage.platform.settings
+
+    def warn(problem: str) -> None:
+        stage.log(
+            f"One of the operator's persona files is not used.{operator_only(problem)}", "WARNING"
+        )
+
     try:
-        personas = available_personas(settings)
+        personas = available_personas(settings, warn)
     except InputError as error:  # the operator's input, and not the submitter's
         raise personas_unusable(error) from None
     return {
