@@ -11,6 +11,7 @@ __all__ = [
     "AuditRecord",
     "AuditionError",
     "BlindBattle",
+    "Capacity",
     "ChatReply",
     "ChatRequest",
     "Client",
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
     from audition.client.api import Client
     from audition.errors import AuditionError, ErrorCode, InputError, PlatformError
     from audition.schemas.audit import AuditRecord
+    from audition.schemas.capacity import Capacity
     from audition.schemas.chat import ChatRequest, Turn
     from audition.schemas.competition import CompetitionInfo, Duplicate
     from audition.schemas.disqualification import Disqualification
@@ -87,6 +89,7 @@ else:
                 "client.competitions",
                 "client.audit",
                 "client.disqualifications",
+                "schemas.capacity",
                 "schemas.chat",
                 "schemas.keys",
                 "schemas.webhooks",

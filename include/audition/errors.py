@@ -80,7 +80,7 @@ class ErrorCode(StrEnum):
     NO_SUCH_KEY = "no_such_key"
     """404: Nobody of that name has a key."""
     LAST_ADMIN = "last_admin"
-    """409: Revoking the key would leave no admin."""
+    """409: The change would leave no admin, now or once the other admins' keys expire."""
 
     # A request about a competition, or one that its rules refuse.
     NO_SUCH_COMPETITION = "no_such_competition"

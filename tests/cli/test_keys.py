@@ -29,11 +29,14 @@ def test_a_key_works_from_its_creation_to_its_revocation(run):
     assert "aud_" not in table
 
 
-def test_mistakes(run):
+def test_mistakes(run, tmp_path):
     run("keys", "create", "ann")
     run("keys", "create", "bob", "--role", "king", expect=2)
     with pytest.raises(InputError, match="has a key already"):
         run("keys", "create", "ann")
+    (workbook := tmp_path / "people.xlsx").write_bytes(b"PK\x03\x04")
+    with pytest.raises(InputError, match="is a workbook"):
+        run("keys", "import", workbook)
     with pytest.raises(InputError, match="Did you mean ann"):
         run("keys", "revoke", "anne")
 
@@ -67,7 +70,7 @@ def test_from_a_spreadsheet_to_invitations(run, gateway, env, tmp_path):
     assert not out.exists()
 
     done = run(*importing, "--skip-existing", env=env)
-    assert "The file gave the role admin to: mal" in done.stderr
+    assert "The list gave the role admin to: mal" in done.stderr
     assert "aud_" not in done.output
     assert out.stat().st_mode & 0o777 == 0o600
     zoe, _ = csv.DictReader(io.StringIO(out.read_text("utf-8-sig")))
@@ -83,6 +86,9 @@ def test_from_a_spreadsheet_to_invitations(run, gateway, env, tmp_path):
     listed = run.json("keys", "list", env=env)
     assert {k["name"] for k in listed if k["expires_at"]} == {"Zoë", "mal"}
     assert len(listed) == 3
+    for search, found in (("OË", ["Zoë"]), ("o", ["Zoë", "root"]), ("%", [])):
+        matching = run.json("keys", "list", "--search", search, env=env)
+        assert sorted(k["name"] for k in matching) == found
 
 
 def test_several_names_at_once(run, gateway, env):

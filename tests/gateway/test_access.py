@@ -7,6 +7,7 @@ import pytest
 from audition.gateway.routes import (
     arena,
     audit,
+    capacity,
     competitions,
     disqualifications,
     erasure,
@@ -60,6 +61,8 @@ ROUTES = {
     **{f"GET /api/v1/report{form}?id={ID}": (OWNER, None) for form in ("", ".html")},
     "GET /api/v1/rules": (EVERYONE, None),
     "PUT /api/v1/baseline": (ADMIN, {"submission_id": ID}),
+    "DELETE /api/v1/baseline": (ADMIN, None),
+    "GET /api/v1/capacity": (ADMIN, None),
     "GET /api/v1/voters": (ADMIN, None),
     "PATCH /api/v1/voters/{name:path}": (ADMIN, {"excluded": False}),
     "GET /api/v1/users/{name:path}?backend=backend": ({"backend", "admin"}, None),
@@ -126,7 +129,7 @@ def test_the_table_has_every_route(gateway):
     parts = arena, erasure, flags, live, openai, original, report, submissions, trainings, webhook
     parts += (competitions,)
     parts += (key_routes,)
-    parts += (audit, disqualifications)
+    parts += (audit, capacity, disqualifications)
     routes = [r for part in parts for r in part.router.routes]
     assert {f"{method} {r.path}" for r in routes for method in r.methods} == {
         route.partition("?")[0] for route in (*ROUTES, *TRAINING_ROUTES)

@@ -20,6 +20,7 @@ ANYBODYS = re.compile(r".*/(chat|chat/completions|battles|vote|feedback|sharing|
 # In an order that works: the action, the body, and whether asking again changes nothing.
 RECORDED = {
     "PUT /api/v1/baseline": ("baseline.pin", {"submission_id": "a-y_v1"}, True),
+    "DELETE /api/v1/baseline": ("baseline.unpin", None, True),
     "PUT /api/v1/flags/{reply_id}": ("flag.overrule", {"unsafe": False}, True),
     "PATCH /api/v1/voters/{name}": ("voter.exclude", {"excluded": True}, True),
     "DELETE /api/v1/voters/{name}": ("voter.erase", None, True),

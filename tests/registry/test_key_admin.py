@@ -136,6 +136,21 @@ def test_only_the_server_or_force_revokes_the_last_admin(admin, registry, days_l
     assert admin.revoke_keys(["root"])[0].revoked_at
 
 
+def test_no_expiry_leaves_the_contest_without_an_admin_unless_forced(admin, registry):
+    remote = KeyAdmin(registry, "root", None)
+    admin.create_keys(wanted("root", role=Role.ADMIN))
+    admin.create_keys(wanted("guest", role=Role.ADMIN, expires="2098-06-01 12:00"))
+    for change in (remote.revoke_keys, lambda names: remote.set_key_expiry(names, "1h")):
+        with pytest.raises(InputError, match="no admin after 2098-06-01 12:00 UTC"):
+            change(["root"])
+    assert [(key.expires_at, key.revoked_at) for key in remote.list_keys(search="root")] == [
+        (None, None)
+    ]
+    remote.set_key_expiry(["guest"], "1d")
+    remote.set_key_expiry(["root"], "2d", force=True)
+    assert remote.set_key_expiry(["root"], "3d")[0].expires_at
+
+
 def test_each_action_is_audited_and_no_secret_is_stored(admin):
     (ann,) = admin.create_keys(wanted("ann"), links=True, reason="Signed up")
     (again,) = admin.create_links(["Ann"], reason="Lost it")

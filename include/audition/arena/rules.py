@@ -17,6 +17,7 @@ def rules_of(session: Session, settings: Settings) -> Rules:
         safety_false_alarms=settings.gates.safety_false_alarms,
         max_kl=settings.gates.max_kl,
         baseline=entries.baseline(session),
+        baseline_pinned=entries.state(session).pinned_baseline is not None,
         baseline_rating=settings.arena.baseline_rating,
         baseline_warning=entries.baseline_warning(session),
     )

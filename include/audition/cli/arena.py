@@ -155,12 +155,20 @@ def _cells(row: Row) -> tuple[str, ...]:
 
 def baseline(
     submission: Annotated[str | None, typer.Argument(metavar="[ID]", help="Pins it.")] = None,
+    unpin: Annotated[
+        bool,
+        typer.Option("--unpin", help="Go back to the first admitted, or in a competition to none."),
+    ] = False,
     reason: options.Reason = None,
     as_json: options.Json = False,
 ) -> None:
     """Show the model that all others are rated and retired against, or pin another."""
+    if unpin and submission is not None:
+        raise InputError("Give an ID to pin, or --unpin, and not both.")
     backend = options.arena(reason)
-    if submission is not None:
+    if unpin:
+        backend.unpin_baseline()
+    elif submission is not None:
         backend.pin_baseline(submission)
     rules = backend.rules()
     if rules.baseline_warning:
@@ -189,6 +197,7 @@ def voters(
     flagged: Annotated[
         bool, typer.Option("--flagged", help="Only those who seem to rig for or against a model.")
     ] = False,
+    search: options.Search = "",
     user: Annotated[
         str | None, typer.Option(metavar="NAME", help="Show only this end user, with their id.")
     ] = None,
@@ -206,8 +215,8 @@ def voters(
     if user is None:
         if backend is not None:
             raise InputError("--backend says whose --user it is. Give that too.")
-        found = options.arena(reason).voters(excluded, flagged=flagged)
-    elif excluded or flagged:
+        found = options.arena(reason).voters(excluded, flagged=flagged, search=search)
+    elif excluded or flagged or search:
         raise InputError("--user only looks a user up. Give --exclude the id that it shows.")
     else:
         found = [options.arena().find_user(user, backend)]

@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from audition.cli import options
-from audition.cli.key_file import read_people
-from audition.cli.key_output import STANDARD_STREAM, hand_over, in_utc
+from audition.cli.key_output import STANDARD_STREAM, hand_over
 from audition.cli.output import say, show_json, show_long_table
+from audition.inputs.lists import MAX_LIST_BYTES
+from audition.inputs.tables import read_data
+from audition.schemas.key_list import parse_people, powerful_role_warnings
 from audition.schemas.keys import EXPIRY_HELP, LINK_EXPIRY, IssuedKey, KeyInfo, KeyRequest
+from audition.schemas.mail_merge import in_utc
 from audition.schemas.role import Role
 from audition.settings import Settings, load_settings
 
@@ -33,6 +36,9 @@ Links = Annotated[
 LinkExpires = Annotated[
     str | None,
     typer.Option(metavar="WHEN", help=f"Make links that expire then. Unset: {LINK_EXPIRY}."),
+]
+Force = Annotated[
+    bool, typer.Option("--force", help="At a gateway: even if no admin is left, now or later.")
 ]
 Csv = Annotated[
     Path | None,
@@ -112,7 +118,8 @@ def import_keys(
 ) -> None:
     """Create a key for everyone in a file, or for nobody if a row is wrong."""
     source = Path("/dev/stdin") if file == STANDARD_STREAM else file
-    people = read_people(source, role, expires, name_column, say)
+    data = read_data(source, "names", MAX_LIST_BYTES)
+    people = parse_people(data, str(source), role, expires, name_column, say)
     issue = partial(
         _backend().create_keys,
         [each.request for each in people],
@@ -126,10 +133,8 @@ def import_keys(
     _say_created(issued)
     if skipped := len(people) - len(issued):
         say(f"Left out {skipped:,} who have or had a key.")
-    # People may have filled in their own role on a form.
-    for powerful in (Role.ADMIN, Role.BACKEND):
-        if powerful is not role and (found := [k.name for k in issued if k.role is powerful]):
-            say(f"The file gave the role {powerful} to: {', '.join(found)}.", "yellow")
+    for warning in powerful_role_warnings(issued, role):
+        say(warning, "yellow")
 
 
 def _say_created(issued: Sequence[IssuedKey]) -> None:
@@ -162,13 +167,14 @@ def link(
 
 
 @app.command("list")
-def list_keys(as_json: options.Json = False) -> None:
+def list_keys(search: options.Search = "", as_json: options.Json = False) -> None:
     """List every key, revoked ones too. The keys themselves are not stored."""
-    found = _backend().list_keys()
+    found = _backend().list_keys(search=search)
     if as_json:
         _show_json(found)
     elif not found:
-        say("There are no keys yet. Start with `audition keys create NAME`.")
+        none = "There are no keys yet. Start with `audition keys create NAME`."
+        say("No key has such a name." if search else none)
     else:
         show_long_table(("Name", "Role", "Created", "Revoked", "Expires"), map(_row, found))
 
@@ -197,11 +203,12 @@ def _show_json(keys: Sequence[KeyInfo]) -> None:
 def expiry(
     names: Names,
     expires: Annotated[str, typer.Option(metavar="WHEN", help=EXPIRY_HELP)],
+    force: Force = False,
     reason: options.Reason = None,
     as_json: options.Json = False,
 ) -> None:
     """Change when a key expires. One that has expired works again."""
-    changed = _backend().set_key_expiry(names, expires, reason=reason)
+    changed = _backend().set_key_expiry(names, expires, force=force, reason=reason)
     for key in changed:
         when = f"expires at {in_utc(key.expires_at)}" if key.expires_at else "never expires"
         say(f"The key of {key.name} {when}.")
@@ -212,9 +219,7 @@ def expiry(
 @app.command()
 def revoke(
     names: Names,
-    force: Annotated[
-        bool, typer.Option("--force", help="At a gateway: even if no admin is left.")
-    ] = False,
+    force: Force = False,
     reason: options.Reason = None,
     as_json: options.Json = False,
 ) -> None:

@@ -8,6 +8,7 @@ from audition.cli.backends import ArenaBackend, Submissions, TrainingsBackend
 from audition.errors import InputError
 from audition.schemas.audit import REASON_HELP, checked_reason
 from audition.schemas.formatter import PRESETS
+from audition.schemas.person import SEARCH_HELP
 from audition.settings import Settings, load_settings
 
 Source = Annotated[
@@ -24,6 +25,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Reason = Annotated[
     str | None, typer.Option("--reason", metavar="TEXT", help=REASON_HELP, callback=checked_reason)
 ]
+Search = Annotated[str, typer.Option("--search", metavar="TEXT", help=SEARCH_HELP)]
 User = Annotated[
     str | None,
     typer.Option("--user", metavar="NAME", help="With a backend key: which of its users you are."),

@@ -12,6 +12,8 @@ from urllib.parse import quote
 
 from audition.client import transport
 from audition.client.audit import AuditCalls
+from audition.client.baseline import BaselineCalls
+from audition.client.capacity import CapacityCalls
 from audition.client.competitions import CompetitionCalls
 from audition.client.disqualifications import DisqualificationCalls
 from audition.client.keys import KeyCalls
@@ -51,7 +53,15 @@ _TRAININGS = "/api/v1/trainings"
 Awaited = TypeVar("Awaited", Record, Training)
 
 
-class Client(AuditCalls, DisqualificationCalls, KeyCalls, CompetitionCalls, WebhookCalls):
+class Client(
+    AuditCalls,
+    BaselineCalls,
+    CapacityCalls,
+    DisqualificationCalls,
+    KeyCalls,
+    CompetitionCalls,
+    WebhookCalls,
+):
     """One key's access to a gateway.
 
     A call raises InputError where it was refused, and PlatformError where the gateway failed or
@@ -244,13 +254,10 @@ class Client(AuditCalls, DisqualificationCalls, KeyCalls, CompetitionCalls, Webh
             write_private(Path(html), report_html(found))
         return found
 
-    def pin_baseline(self, submission_id: str, *, reason: str | None = None) -> None:
-        """Choose the model that all others are rated against. It needs an admin's key."""
-        self._http.call("PUT", "/api/v1/baseline", {"submission_id": submission_id}, reason=reason)
-
-    def voters(self, *, flagged: bool = False) -> list[VoterRow]:
+    def voters(self, *, flagged: bool = False, search: str = "") -> list[VoterRow]:
         """Those flagged for rigging first, or only those. It needs an admin's key."""
-        return list(self._http.pages(Page[VoterRow], "/api/v1/voters", flagged=flagged))
+        query = {"flagged": flagged, "search": search or None}
+        return list(self._http.pages(Page[VoterRow], "/api/v1/voters", **query))
 
     def exclude_voter(self, name: str, *, excluded: bool = True, reason: str | None = None) -> None:
         """Stop counting their votes and thumbs, or count them again. It needs an admin's key."""

@@ -13,9 +13,9 @@ _KEYS = "/api/v1/keys"
 class KeyCalls:
     _http: Transport
 
-    def list_keys(self) -> list[KeyInfo]:
-        """Every key by name, with the revoked and the expired."""
-        return list(self._http.pages(Page[KeyInfo], _KEYS))
+    def list_keys(self, *, search: str = "") -> list[KeyInfo]:
+        """Every key by name, with the revoked and the expired. `search` is part of a name."""
+        return list(self._http.pages(Page[KeyInfo], _KEYS, search=search or None))
 
     def create_keys(
         self,
@@ -52,17 +52,20 @@ class KeyCalls:
         return self._http.read(list[IssuedKey], self._http.call("POST", f"{_KEYS}/links", body))
 
     def set_key_expiry(
-        self, names: Sequence[str], expires: str, *, reason: str | None = None
+        self, names: Sequence[str], expires: str, *, force: bool = False, reason: str | None = None
     ) -> list[KeyInfo]:
-        """`expires` is such as "30d", "2027-03-31" or "never". An expired key works again."""
+        """`expires` is such as "30d", "2027-03-31" or "never". An expired key works again.
+
+        `force` is as for `revoke_keys`.
+        """
         _check_list(names)
-        body = {"names": names, "expires": expires, "reason": reason}
+        body = {"names": names, "expires": expires, "force": force, "reason": reason}
         return self._http.read(list[KeyInfo], self._http.call("POST", f"{_KEYS}/expiry", body))
 
     def revoke_keys(
         self, names: Sequence[str], *, force: bool = False, reason: str | None = None
     ) -> list[KeyInfo]:
-        """Without `force`, it is refused if no admin would be left."""
+        """Without `force`, it is refused if no admin would be left, now or later."""
         _check_list(names)
         body = {"names": names, "force": force, "reason": reason}
         return self._http.read(list[KeyInfo], self._http.call("POST", f"{_KEYS}/revoke", body))

@@ -19,6 +19,7 @@ from audition.gateway.refusals import refusal_for
 from audition.gateway.routes import (
     arena,
     audit,
+    capacity,
     competitions,
     disqualifications,
     erasure,
@@ -40,6 +41,7 @@ API = (
     arena,
     competitions,
     audit,
+    capacity,
     disqualifications,
     erasure,
     flags,

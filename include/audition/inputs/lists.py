@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from pathlib import Path
 
 from audition.errors import InputError
 from audition.inputs.tables import (
@@ -15,7 +14,6 @@ from audition.inputs.tables import (
     fitted,
     is_filler,
     plain_word,
-    read_data,
 )
 from audition.inputs.text import open_text, without_code_fence
 
@@ -41,16 +39,16 @@ class Listing:
     rows: list[tuple[int, list[str]]]  # with the line on which each starts
 
 
-def read_list(
-    file: Path,
+def parse_list(
+    data: bytes,
+    source: str,
     contents: str,
     judge: Judge,
     max_rows: int,
     warn: Callable[[str], None],
 ) -> Listing:
-    """Errors call the rows `contents`. With a header, every row has as many cells as it."""
-    data = read_data(file, contents, MAX_LIST_BYTES)
-    text = without_code_fence(open_text(data, str(file), on_windows_1252=warn).read())
+    """Errors call it `source`, and its rows `contents`. Under a header, all rows are as wide."""
+    text = without_code_fence(open_text(data, source, on_windows_1252=warn).read())
     lines = io.StringIO(text.replace("\ufeff", ""), newline=None).readlines()
     csv.field_size_limit(max(MAX_LIST_BYTES, csv.field_size_limit()))
     if header := _find_header(lines, judge):
@@ -71,13 +69,13 @@ def read_list(
         line = start + reader.line_num + 1
         for row in reader:
             if not is_filler(row, plain):
-                cells = fitted(row, len(plain), f"{file}, line {line}") if header else row
+                cells = fitted(row, len(plain), f"{source}, line {line}") if header else row
                 rows.append((line, [cell.strip() for cell in cells]))
             if len(rows) > max_rows:
-                raise InputError(f"{file} has over {max_rows:,} {contents}. Split it.")
+                raise InputError(f"{source} has over {max_rows:,} {contents}. Split it.")
             line = start + reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{file}, line {line}: its quotes do not pair up ({error}).") from None
+        raise InputError(f"{source}, line {line}: its quotes do not pair up ({error}).") from None
     return Listing(headings, rows)
 
 

@@ -14,6 +14,11 @@ def pin_baseline(session: Session, by: Requester, submission: Submission) -> Non
         by.audit(session, "baseline.pin", submission.id, before=before)
 
 
+def unpin_baseline(session: Session, by: Requester) -> None:
+    if pinned := entries.unpin_baseline(session):
+        by.audit(session, "baseline.unpin", pinned, after=entries.baseline(session))
+
+
 def set_excluded(session: Session, by: Requester, typed: str, excluded: bool) -> None:
     if name := voters.set_excluded(session, typed, excluded):
         by.audit(session, "voter.exclude" if excluded else "voter.include", name)

@@ -200,3 +200,24 @@ def pin_baseline(session: Session, submission: Submission) -> None:
     if before and before != submission.id:
         logs.append(session, before, f"{submission.id} replaces it as the baseline")
     logs.append_once(session, submission.id, f"{submission.id} is pinned as the baseline")
+
+
+def unpin_baseline(session: Session) -> str | None:
+    """Returns the one that was pinned, if any. Its votes stay."""
+    pinned, state(session).pinned_baseline = state(session).pinned_baseline, None
+    if pinned is None:
+        return None
+    logs.append(session, pinned, "it is no longer pinned as the baseline")
+    if (after := baseline(session)) != pinned:
+        state(session).stand_in = None
+        if after:
+            logs.append(session, after, "it is the baseline, as the first admitted")
+    return pinned
+
+
+def pinnable(session: Session, offset: int, limit: int) -> list[Submission]:
+    """Those that `pin_baseline` takes, in the order of their admission."""
+    query = join_admitted(select(Submission))
+    if (competition := competitions.current(session)) and not competition.closed_at:
+        query = query.where(Submission.competition_id.is_distinct_from(competition.id))
+    return list(session.scalars(query.offset(offset).limit(limit)))

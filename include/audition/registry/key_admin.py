@@ -1,6 +1,7 @@
 """What an admin does with keys. Each action takes many names, and is done for all or for none."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache, partial
@@ -22,6 +23,7 @@ from audition.schemas.keys import (
     check_count,
     raise_problems,
 )
+from audition.schemas.mail_merge import in_utc
 from audition.schemas.person import folded
 from audition.schemas.role import Role
 
@@ -38,9 +40,11 @@ class KeyAdmin:
     # Whoever has the server's CLI can always make another admin.
     on_the_server: bool = False
 
-    def list_keys(self, offset: int = 0, limit: int | None = None) -> list[KeyInfo]:
+    def list_keys(
+        self, offset: int = 0, limit: int | None = None, *, search: str = ""
+    ) -> list[KeyInfo]:
         with self.registry.read() as session:
-            return [_info(key) for key in keys.everyone(session, offset, limit)]
+            return [_info(key) for key in keys.everyone(session, offset, limit, search)]
 
     def create_keys(
         self,
@@ -84,10 +88,10 @@ class KeyAdmin:
             return [self._link(session, key, link_end, reason) for key in found]
 
     def set_key_expiry(
-        self, names: Sequence[str], expires: str, *, reason: str | None = None
+        self, names: Sequence[str], expires: str, *, force: bool = False, reason: str | None = None
     ) -> list[KeyInfo]:
         expires_at = typed_expiry(expires, now())
-        with self.registry.write() as session:
+        with self._keeping_an_admin(force) as session:
             found = keys.held_by(session, names, "No key was changed.")
             # The sessions and links that an expiry has ended stay ended.
             keys.end_login_tokens(session, list(filter(keys.has_expired, found)), links_only=False)
@@ -100,17 +104,28 @@ class KeyAdmin:
     def revoke_keys(
         self, names: Sequence[str], *, force: bool = False, reason: str | None = None
     ) -> list[KeyInfo]:
-        with self.registry.write() as session:
+        with self._keeping_an_admin(force) as session:
             found = keys.revoke(session, *names)
             for key in found:
                 audit.record(session, self.actor, "key.revoke", key.name, reason, role=key.role)
-            if not (force or self.on_the_server or keys.has_admin(session)):
-                raise InputError(
-                    "That would leave no admin, and then only the server's own CLI could make one. "
-                    "Create another admin's key first, or give --force (`force` in the API).",
-                    code=ErrorCode.LAST_ADMIN,
-                )
         return list(map(_info, found))
+
+    @contextmanager
+    def _keeping_an_admin(self, force: bool) -> Iterator[Session]:
+        """A write that is undone if it brings forward the day on which no admin is left."""
+        with self.registry.write() as session:
+            before = keys.last_admin_expiry(session)
+            yield session
+            after = keys.last_admin_expiry(session)
+            if force or self.on_the_server or (after and after >= (before or after)):
+                return
+            when = f" after {in_utc(after)}" if after else ""
+            raise InputError(
+                f"That would leave no admin{when}, and then only the server's own CLI could make "
+                "one. First give another admin a key that lasts, or give --force (`force` in the "
+                "API).",
+                code=ErrorCode.LAST_ADMIN,
+            )
 
     def _link_end(self, expires: str) -> datetime:
         if not self.gateway_url:

@@ -6,20 +6,21 @@ The secrets are long and random, so a fast hash is enough.
 import hashlib
 import secrets
 from collections.abc import Collection, Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
 from audition.errors import ErrorCode, InputError, suggest
 from audition.registry.access_tables import Key, LoginToken
-from audition.registry.people import People
+from audition.registry.people import People, name_contains
 from audition.registry.submissions import OPERATOR
 from audition.registry.tables import now
 from audition.schemas.keys import check_count, raise_problems
 from audition.schemas.person import check_key_name, is_key_name
 from audition.schemas.role import Role
 
+NEVER = datetime.max.replace(tzinfo=UTC)
 _UNREVOKED = Key.revoked_at.is_(None)
 _MAX_SUGGESTIONS = 3  # each looks through every name, while other writers wait
 
@@ -100,14 +101,17 @@ def revoke(session: Session, *names: str) -> list[Key]:
     return found
 
 
-def everyone(session: Session, offset: int = 0, limit: int | None = None) -> list[Key]:
-    query = select(Key).order_by(Key.name, Key.created_at)
+def everyone(
+    session: Session, offset: int = 0, limit: int | None = None, search: str = ""
+) -> list[Key]:
+    query = select(Key).where(name_contains(Key.name, search)).order_by(Key.name, Key.created_at)
     return list(session.scalars(query.offset(offset).limit(limit)))
 
 
-def has_admin(session: Session) -> bool:
-    query = select(Key.digest).filter_by(role=Role.ADMIN).where(_in_force())
-    return session.scalar(query.limit(1)) is not None
+def last_admin_expiry(session: Session) -> datetime | None:
+    """When the last admin's key ends, which may be NEVER. None if there is no admin now."""
+    query = select(Key.expires_at).filter_by(role=Role.ADMIN).where(_in_force())
+    return max((at or NEVER for at in session.scalars(query)), default=None)
 
 
 def find(session: Session, secret: str) -> Key | None:

@@ -28,6 +28,7 @@ class PlatformState(Base):
     sweep_errors: Mapped[int]
     budget: Mapped[float | None]
     budget_unit: Mapped[str | None]
+    kept_for_jobs: Mapped[float | None]
 
 
 class FaultCount(Base):

@@ -8,10 +8,11 @@ rule may hold both spellings: those stay two people.
 import unicodedata
 from collections import defaultdict
 
-from sqlalchemy import func, select, union
+from sqlalchemy import ColumnElement, SQLColumnExpression, func, or_, select, true, union
 from sqlalchemy.orm import Session
 
 from audition.errors import ErrorCode, InputError
+from audition.registry import logs
 from audition.registry.access_tables import Backend, Consent, Key
 from audition.registry.arena_tables import Voter
 from audition.registry.submissions import OPERATOR
@@ -54,3 +55,10 @@ def resolve(session: Session, typed: str) -> str:
     It raises an InputError where two people could be meant. An end user's id stays as it is.
     """
     return typed if end_user.is_id(typed) else People(session).resolve(typed)
+
+
+def name_contains(column: SQLColumnExpression[str], typed: str) -> ColumnElement[bool]:
+    """SQLite knows the cases of ASCII alone, so the usual spellings are each tried."""
+    text = unicodedata.normalize("NFC", logs.clean(typed).strip())
+    spellings = sorted({text, text.lower(), text.upper(), text.title()})
+    return or_(*(column.icontains(each, autoescape=True) for each in spellings)) if text else true()

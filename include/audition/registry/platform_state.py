@@ -50,6 +50,7 @@ def note_sweep(session: Session, errors: int, budget: Budget) -> None:
     state = get(session)
     state.swept_at, state.sweep_errors = now(), errors
     state.budget, state.budget_unit = budget.total, budget.unit
+    state.kept_for_jobs = budget.kept_for_jobs
 
 
 def count_fault(session: Session, owner: Fault) -> None:

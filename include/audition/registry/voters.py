@@ -19,13 +19,19 @@ def check_name(name: str) -> None:
 
 
 def listed(
-    session: Session, *, flagged: bool = False, offset: int = 0, limit: int | None = None
+    session: Session,
+    *,
+    flagged: bool = False,
+    search: str = "",
+    offset: int = 0,
+    limit: int | None = None,
 ) -> list[VoterRow]:
     """The flagged first, and then the busiest. `flagged` leaves out all the others."""
     query = (
         select(Voter, Suspect, select(EndUser.backend).filter_by(id=Voter.name).scalar_subquery())
         .select_from(Voter)
         .join(Suspect, isouter=not flagged)
+        .where(people.name_contains(Voter.name, search))
         .order_by(Suspect.voter.is_(None), Voter.votes.desc(), Voter.name)
     )
     return [row_of(*each) for each in session.execute(query.offset(offset).limit(limit))]

@@ -5,6 +5,7 @@ import unicodedata
 from audition.errors import InputError
 
 MAX_KEY_NAME_LENGTH = 64
+SEARCH_HELP = "Only those whose name contains this, in any letter case."
 _PUNCTUATION = "_.@+-"
 
 

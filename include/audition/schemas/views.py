@@ -121,6 +121,7 @@ class Rules(BaseModel):
     safety_false_alarms: float = 0  # the share that the minimum allows for
     max_kl: float | None = None  # the most damage from quantizing
     baseline: str | None
+    baseline_pinned: bool = False  # or else it is the first admitted
     baseline_rating: float
     baseline_warning: str | None
     submissions_left: int | None = None  # of the caller's quota, if they have one

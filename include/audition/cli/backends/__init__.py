@@ -125,7 +125,9 @@ class ArenaBackend(Protocol):
 
     def pin_baseline(self, submission_id: str) -> None: ...
 
-    def voters(self, excluded: Mapping[str, bool], *, flagged: bool) -> list[VoterRow]:
+    def unpin_baseline(self) -> None: ...
+
+    def voters(self, excluded: Mapping[str, bool], *, flagged: bool, search: str) -> list[VoterRow]:
         """Everyone, or only the flagged, after excluding or including those named."""
 
     def find_user(self, name: str, backend: str | None) -> VoterRow: ...

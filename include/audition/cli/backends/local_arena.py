@@ -108,7 +108,14 @@ class LocalArena:
             pin_baseline(session, self._by, submissions.get(session, submission_id))
         self._refit()
 
-    def voters(self, excluded: Mapping[str, bool], *, flagged: bool) -> list[VoterRow]:
+    def unpin_baseline(self) -> None:
+        from audition.lifecycle.arena_admin import unpin_baseline
+
+        with self._registry.write() as session:
+            unpin_baseline(session, self._by)
+        self._refit()
+
+    def voters(self, excluded: Mapping[str, bool], *, flagged: bool, search: str) -> list[VoterRow]:
         from audition.lifecycle.arena_admin import set_excluded
 
         with self._registry.write() as session:
@@ -116,7 +123,7 @@ class LocalArena:
                 set_excluded(session, self._by, name, is_excluded)
         self._refit()
         with self._registry.read() as session:
-            return voters.listed(session, flagged=flagged)
+            return voters.listed(session, flagged=flagged, search=search)
 
     def find_user(self, name: str, backend: str | None) -> VoterRow:
         if backend is None:

@@ -201,10 +201,13 @@ class RemoteArena(_Remote):
     def pin_baseline(self, submission_id: str) -> None:
         self._client.pin_baseline(submission_id, reason=self._reason)
 
-    def voters(self, excluded: Mapping[str, bool], *, flagged: bool) -> list[VoterRow]:
+    def unpin_baseline(self) -> None:
+        self._client.unpin_baseline(reason=self._reason)
+
+    def voters(self, excluded: Mapping[str, bool], *, flagged: bool, search: str) -> list[VoterRow]:
         for name, is_excluded in excluded.items():
             self._client.exclude_voter(name, excluded=is_excluded, reason=self._reason)
-        return self._client.voters(flagged=flagged)
+        return self._client.voters(flagged=flagged, search=search)
 
     def find_user(self, name: str, backend: str | None) -> VoterRow:
         return self._client.find_user(name, backend=backend)

@@ -10,7 +10,7 @@ from audition.arena import exports
 from audition.arena.rules import rules_of
 from audition.gateway import chats
 from audition.gateway.routes.bearer import Admin, Monitor, Voter, VoterOrUser
-from audition.gateway.routes.paging import Limit, Offset, download
+from audition.gateway.routes.paging import Limit, Offset, Search, download
 from audition.gateway.routes.reasons import AuditedAdmin
 from audition.lifecycle import arena_admin, intake
 from audition.monitoring.metrics import exposition
@@ -126,13 +126,26 @@ def pin_baseline(caller: AuditedAdmin, submission_id: Annotated[str, Body(embed=
         arena_admin.pin_baseline(session, caller.requester, submission)
 
 
+@router.delete("/baseline", status_code=204)
+def unpin_baseline(caller: AuditedAdmin) -> None:
+    """Undo the pin. The first admitted model is then the baseline, and a competition has none."""
+    with caller.gateway.registry.write() as session:
+        arena_admin.unpin_baseline(session, caller.requester)
+
+
 @router.get("/voters")
 def list_voters(
-    caller: Admin, flagged: bool = False, limit: Limit = 100, offset: Offset = 0
+    caller: Admin,
+    flagged: bool = False,
+    search: Search = "",
+    limit: Limit = 100,
+    offset: Offset = 0,
 ) -> Page[VoterRow]:
     """List the voters: those flagged for rigging first, and then the busiest."""
     with caller.gateway.registry.read() as session:
-        found = voters.listed(session, flagged=flagged, offset=offset, limit=limit + 1)
+        found = voters.listed(
+            session, flagged=flagged, search=search, offset=offset, limit=limit + 1
+        )
     return Page.of(found, limit, offset)
 
 

@@ -5,8 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from audition.gateway.caller import Caller
 from audition.gateway.routes.bearer import Admin
-from audition.gateway.routes.paging import Limit, Offset
+from audition.gateway.routes.paging import Limit, Offset, Search
 from audition.gateway.routes.reasons import Reason
 from audition.registry.key_admin import KeyAdmin
 from audition.schemas.audit import REASON_HELP
@@ -44,26 +45,32 @@ class NewLinks(_Named):
     expires: str = LINK_EXPIRY
 
 
-class NewExpiry(_Named):
+class Revocation(_Named):
+    force: bool = Field(False, description="Even if no admin is left, now or later.")
+
+
+class NewExpiry(Revocation):
     expires: str = Field(description=EXPIRY_HELP)
 
 
-class Revocation(_Named):
-    force: bool = Field(False, description="Even if no admin is left.")
+def key_admin(caller: Caller) -> KeyAdmin:
+    return KeyAdmin(caller.gateway.registry, caller.name, caller.base_url)
 
 
 def _admin(caller: Admin, response: Response) -> KeyAdmin:
     response.headers["Cache-Control"] = "no-store"
-    return KeyAdmin(caller.gateway.registry, caller.name, caller.base_url)
+    return key_admin(caller)
 
 
 Actions = Annotated[KeyAdmin, Depends(_admin)]
 
 
 @router.get("")
-def list_keys(actions: Actions, limit: Limit = 100, offset: Offset = 0) -> Page[KeyInfo]:
+def list_keys(
+    actions: Actions, search: Search = "", limit: Limit = 100, offset: Offset = 0
+) -> Page[KeyInfo]:
     """List the keys by name, with the revoked and the expired. No key itself is stored."""
-    return Page.of(actions.list_keys(offset, limit + 1), limit, offset)
+    return Page.of(actions.list_keys(offset, limit + 1, search=search), limit, offset)
 
 
 @router.post("", status_code=201)
@@ -87,7 +94,7 @@ def create_links(actions: Actions, body: NewLinks, reason: Reason) -> list[Issue
 @router.post("/expiry")
 def set_key_expiry(actions: Actions, body: NewExpiry, reason: Reason) -> list[KeyInfo]:
     """Change when keys expire. One that has expired works again."""
-    return actions.set_key_expiry(body.names, body.expires, reason=reason)
+    return actions.set_key_expiry(body.names, body.expires, force=body.force, reason=reason)
 
 
 @router.post("/revoke")

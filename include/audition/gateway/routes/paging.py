@@ -10,9 +10,11 @@ from fastapi.responses import StreamingResponse
 from sqlalchemy.orm import Session
 
 from audition.gateway.caller import Caller
+from audition.schemas.person import SEARCH_HELP
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
+Search = Annotated[str, Query(max_length=200, description=SEARCH_HELP)]
 
 PIECE_BYTES = 2**20
 

@@ -2,15 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from audition.errors import InputError, suggest
-from audition.inputs.lists import Header, read_list
+from audition.inputs.lists import Header, parse_list
 from audition.inputs.tables import plain_word
-from audition.schemas.keys import MAX_KEYS_AT_ONCE, KeyRequest, raise_problems
+from audition.schemas.keys import MAX_KEYS_AT_ONCE, IssuedKey, KeyRequest, raise_problems
 from audition.schemas.role import Role
 
 # Headings, as `_heading` gives them. The first of these that a file has holds the names.
@@ -39,6 +38,8 @@ _LIST_MARKER = re.compile(r"^(?:[-*\u2022]|\d+[.)])\s+")
 _LIKE_EXPIRY = re.compile(r"never|\d+ ?[hdw][a-z]*|(?=.*\d{4}).*[\s./-].*", re.IGNORECASE)
 _ROLES = {role.value: role for role in Role}
 
+_NAME_COLUMN = "--name-column (Column of names, in the console)"
+
 Warn = Callable[[str], None]
 
 
@@ -57,22 +58,22 @@ class _Row:
     other_cells: dict[str, str]
 
 
-def read_people(
-    file: Path, role: Role, expires: str | None, name_column: str | None, warn: Warn
+def parse_people(
+    data: bytes, source: str, role: Role, expires: str | None, name_column: str | None, warn: Warn
 ) -> list[ListedPerson]:
     """`role` and `expires` are for the rows that have none of their own."""
     judge = partial(_judge, name_column=name_column)
-    listing = read_list(file, "names", judge, MAX_KEYS_AT_ONCE, warn)
+    listing = parse_list(data, source, "names", judge, MAX_KEYS_AT_ONCE, warn)
     if listing.headings:
-        rows = _by_heading(file, listing.headings, listing.rows, name_column, warn)
+        rows = _by_heading(source, listing.headings, listing.rows, name_column, warn)
     elif name_column:
-        raise InputError(f"{file} has no header row with the column {name_column!r}.")
+        raise InputError(f"{source} has no header row with the column {name_column!r}.")
     else:
-        rows = _by_content(file, _without_title(file, listing.rows, warn))
+        rows = _by_content(source, _without_title(source, listing.rows, warn))
     if not rows:
-        raise InputError(f"{file} has no names.")
+        raise InputError(f"{source} has no names.")
     problems = [(f"Line {row.line}", InputError(text)) for row in rows if (text := _problem(row))]
-    raise_problems(problems, f"No key was created from {file}.")
+    raise_problems(problems, f"No key was created from {source}.")
 
     names = [_key_name(row.name) for row in rows]
     changed = [(r, n) for r, n in zip(rows, names, strict=True) if n != _composed(r.name)]
@@ -95,6 +96,15 @@ def read_people(
             ({"name_as_written": row.name} if changed else {}) | row.other_cells,
         )
         for row, name in zip(rows, names, strict=True)
+    ]
+
+
+def powerful_role_warnings(issued: Sequence[IssuedKey], asked: Role) -> list[str]:
+    """People may have filled in their own role on a form."""
+    return [
+        f"The list gave the role {role} to: {', '.join(names)}."
+        for role in (Role.ADMIN, Role.BACKEND)
+        if role is not asked and (names := [each.name for each in issued if each.role is role])
     ]
 
 
@@ -137,7 +147,7 @@ def _judge(cells: list[str], name_column: str | None) -> Header:
 
 
 def _by_heading(
-    file: Path,
+    source: str,
     headings: list[str],
     rows: list[tuple[int, list[str]]],
     name_column: str | None,
@@ -149,7 +159,7 @@ def _by_heading(
         """The place of the first of them that the file has, if it has any."""
         found = [each for each in choices if each in plain][:1]
         if found and plain.count(found[0]) > 1:
-            raise InputError(f"{file} has the column {found[0]} twice. Keep one.")
+            raise InputError(f"{source} has the column {found[0]} twice. Keep one.")
         return list(map(plain.index, found))
 
     def matching(pattern: re.Pattern[str]) -> list[int]:
@@ -164,7 +174,7 @@ def _by_heading(
             name += last
         if len(headings) > 1 and [plain[at] for at in name] != ["name"]:
             chosen = " and ".join(repr(headings[at]) for at in name)
-            warn(f"The names come from {chosen}. --name-column chooses another column.")
+            warn(f"The names come from {chosen}. {_NAME_COLUMN} chooses another.")
     role, expiry = matching(_ROLE), matching(_EXPIRY)
     used = role + expiry + [at for at in name if plain[at] == "name"]
     others = {heading: at for at, heading in enumerate(headings) if heading and at not in used}
@@ -181,7 +191,7 @@ def _by_heading(
 
 
 def _without_title(
-    file: Path, rows: list[tuple[int, list[str]]], warn: Warn
+    source: str, rows: list[tuple[int, list[str]]], warn: Warn
 ) -> list[tuple[int, list[str]]]:
     """With no header, a title shows only by its words and by the empty row below it."""
     words = [len(_name_and_address(next(filter(None, cells)))[0].split()) for _, cells in rows]
@@ -194,7 +204,7 @@ def _without_title(
         return rows[1:]
     if max(words[1:], default=1) == 1 and not _NAME_AND_ADDRESS.fullmatch(first):
         raise InputError(
-            f"{file}, line {line}: {first!r:.60} could be a title, one name or several. "
+            f"{source}, line {line}: {first!r:.60} could be a title, one name or several. "
             "Give each name a line, and put a line that says `name` above the first."
         )
     return rows
@@ -207,7 +217,7 @@ def _name_and_address(cell: str) -> tuple[str, str]:
     return (found[1].strip(), found[2]) if found else (cell, "")
 
 
-def _by_content(file: Path, rows: list[tuple[int, list[str]]]) -> list[_Row]:
+def _by_content(source: str, rows: list[tuple[int, list[str]]]) -> list[_Row]:
     """The name comes first. A role, an expiry and an e-mail address may follow in any order."""
     found = []
     start = min((cells.index(next(filter(None, cells))) for _, cells in rows), default=0)
@@ -218,9 +228,9 @@ def _by_content(file: Path, rows: list[tuple[int, list[str]]]) -> list[_Row]:
             kind = _kind_of(cell)
             if kind is None or kind in rest:
                 raise InputError(
-                    f"{file}, line {line}: {cell!r:.60} is not this person's role, expiry or "
+                    f"{source}, line {line}: {cell!r:.60} is not this person's role, expiry or "
                     "e-mail address. Give each name a line. Other columns need a header row in "
-                    "which one is `name`, or else --name-column."
+                    f"which one is `name`, or else {_NAME_COLUMN}."
                 )
             rest[kind] = cell
         found.append(_Row(line, name, rest.pop("role", ""), rest.pop("expires", ""), rest))

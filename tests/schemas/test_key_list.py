@@ -3,10 +3,10 @@ import io
 
 import pytest
 
-from audition.cli.key_file import read_people
-from audition.cli.key_output import mail_merge_csv
 from audition.errors import InputError
+from audition.schemas.key_list import parse_people
 from audition.schemas.keys import MAX_KEYS_AT_ONCE, IssuedKey
+from audition.schemas.mail_merge import mail_merge_csv
 from audition.schemas.role import Role
 
 TABLE = "name,role,expires\nann,,\nZoë,voter,30d\nbo,,\n"
@@ -20,10 +20,12 @@ and another"
 
 
 @pytest.fixture
-def read(tmp_path):
+def read():
     def read(text, encoding="utf-8", name_column=None):
-        (file := tmp_path / "people.csv").write_bytes(text.encode(encoding))
-        return read_people(file, Role.DEVELOPER, None, name_column, read.warnings.append)
+        data = text.encode(encoding)
+        return parse_people(
+            data, "people.csv", Role.DEVELOPER, None, name_column, read.warnings.append
+        )
 
     read.warnings = []
     return read
@@ -122,7 +124,6 @@ def test_a_sign_up_form(read):
         ("ann voter\nbo admin\n", "Line 1: 'ann voter' ends in a role"),
         ("name,Name\nann,bo\n", "the column name twice"),
         ('name\nann\n"bo\ncy\n', "line 3: its quotes do not pair up"),
-        ("PK\x03\x04", "is a workbook"),
         pytest.param("ann\n" * (MAX_KEYS_AT_ONCE + 1), "over 3,000 names", id="long"),
     ],
 )
