@@ -94,6 +94,13 @@ PARSERS = {
         lambda text: read_votes(saved("v.csv", text), str),
         ['Title\nleft,right,winner,x\r\na,"b, c",left,1\nb,a,tie,"2\n3"\n'],
     ),
+    "votes as JSON": (
+        lambda text: read_votes(saved("v.json", text), str, style=True, cluster_by="voter"),
+        [
+            '[{"model_a": "a", "model_b": "b", "winner": "tie", "judge": 1, "response_a": ["x"],\n'
+            '"response_b": [{"role": "assistant", "content": [{"text": "y"}]}], "a": [{}]}]'
+        ],
+    ),
     "settings": (
         lambda text: saved("home/audition.toml", text) and load_settings(),
         ["reward_repo = 'hf.co/a/b'\n[stress]\nrequests = 3\n[personas]\nfolder = '/a'\n"],

@@ -139,8 +139,8 @@ def test_replies_and_clusters_are_read_however_they_were_saved(tmp_path):
 @pytest.mark.parametrize(
     ("asked", "message"),
     [
-        ({"style": True}, "columns left, right, winner, left_reply and right_reply"),
-        ({"cluster_by": "worker"}, "columns left, right, winner and worker"),
+        ({"style": True}, "no replies. --style reads left_reply and right_reply"),
+        ({"cluster_by": "worker"}, "no column 'worker' to cluster by"),
         ({"cluster_by": "voter"}, "line 3: its 'voter' is blank"),
         ({"cluster_by": " "}, "Name the column"),
     ],

@@ -1,13 +1,14 @@
 import pytest
 
 from audition.errors import InputError
-from audition.inputs.tables import read_table
+from audition.inputs.tables import open_table
 
 
 def rows(tmp_path, text):
     (tmp_path / "pets.csv").write_text(text)
-    layouts = [("pet_name", "kind"), ("name", "kind", "age")]
-    return list(read_table(tmp_path / "pets.csv", "pets", layouts, pytest.fail, ["note", "owner"]))
+    is_header = {"petname", "kind"}.issubset
+    with open_table(tmp_path / "pets.csv", "pets", is_header, "a and b", pytest.fail) as table:
+        return list(table.cells(["pet_name", "kind", "note", "owner"]))
 
 
 def test_cells_come_in_the_order_asked_for_with_their_line(tmp_path):
@@ -20,6 +21,6 @@ def test_cells_come_in_the_order_asked_for_with_their_line(tmp_path):
     ]
 
 
-def test_a_missing_header_names_every_layout(tmp_path):
-    with pytest.raises(InputError, match="columns pet_name and kind, or name, kind and age"):
+def test_a_missing_header_names_the_columns(tmp_path):
+    with pytest.raises(InputError, match=r"columns a and b\. It starts with 'name,kind'"):
         rows(tmp_path, "name,kind\n")

@@ -1,34 +1,30 @@
-"""Reading votes from a CSV file."""
+"""Reading votes from a file: CSV, JSON or JSON Lines, in any of the `vote_formats`."""
 
-import re
-import unicodedata
 from array import array
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from audition.arena.vote_arrays import Floats, Votes, style_differences
-from audition.errors import InputError
-from audition.inputs.tables import plain_word, read_table
-from audition.schemas.style import Style, style_of
+from audition.arena.vote_formats import WANTED_COLUMNS, NoVote, format_of, identity, is_false, tidy
+from audition.arena.vote_styles import WANTED_REPLIES, counts_for, style_source
+from audition.errors import InputError, suggest
+from audition.inputs.json_table import JsonTable
+from audition.inputs.spelling import plain_word
+from audition.inputs.tables import Table, open_table
+from audition.schemas.style import Style
 
 MAX_MODELS = 10_000  # the intervals take two square matrices
 
 _MIN_WEIGHT = 1e-9  # any less is lost in the fit's rounding
 _MAX_SPELLINGS = 2 * MAX_MODELS
 _TOO_MANY = f"names over {MAX_MODELS} models, which is too many to rate."
-_UNSEEN = re.compile(r"\x1b\[[0-9;]*m|\0")  # a terminal's colours, and padding
-_LAYOUTS = (("left", "right", "winner"), ("model_a", "model_b", "winner"))
-_REPLIES = ("left_reply", "right_reply")
-_LEFT_SCORES = {
-    **dict.fromkeys(("left", "modela"), 1.0),
-    **dict.fromkeys(("right", "modelb"), 0.0),
-    **dict.fromkeys(("tie", "tiebothbad", "bothbad"), 0.5),
-}
+# What the exports call the column `voter`.
+_VOTER = ("judge", "judge_hash", "user_id", "visitor_id", "session_hash", "evaluation_session_id")
 
 
 def read_votes(
@@ -36,31 +32,12 @@ def read_votes(
 ) -> Votes:
     if cluster_by is not None and not plain_word(cluster_by):
         raise InputError("Name the column to cluster by, such as the voter's.")
-    more = (*(_REPLIES if style else ()), *([cluster_by] if cluster_by else ()))
-    layouts = [(*layout, *more) for layout in _LAYOUTS]
-    # Millions of rows have few distinct spellings, so each is interpreted once.
-    models, clusters = _Spellings(), _Clusters(cluster_by or "")
-    score_of, counts_of = cache(_left_score), lru_cache(maxsize=1024)(_style)
-    lefts, rights, cluster, counts = (array("i") for _ in range(4))
-    scores, weights = array("d"), array("d")
-    for line, cells in read_table(file, "votes", layouts, warn, optional=["vote_weight"]):
-        try:
-            lefts.append(models[cells[0]])
-            rights.append(models[cells[1]])
-            if lefts[-1] < 0 or rights[-1] < 0:
-                side = "left" if lefts[-1] < 0 else "right"
-                raise InputError(f"the {side} model's name is missing.")
-            scores.append(score_of(cells[2]))
-            weights.append(_weight(cells[-1]))
-            if style:
-                counts.extend(counts_of(cells[3]) + counts_of(cells[4]))
-            if cluster_by:
-                cluster.append(clusters[cells[-2]])
-        except InputError as error:
-            raise InputError(f"{file}, line {line}: {error}") from None
+    with open_table(file, "votes", lambda h: bool(format_of(h)), WANTED_COLUMNS, warn) as table:
+        read = _Columns(file, table, style, cluster_by)
+        read.fill(warn)
 
-    left, right, weight = np.asarray(lefts), np.asarray(rights), np.asarray(weights)
-    spellings = list(models.places)
+    left, right, weight = np.asarray(read.left), np.asarray(read.right), np.asarray(read.weight)
+    spellings = list(read.models.places)
     uses = sum(np.bincount(side, weight, len(spellings)) for side in (left, right))
     labels = _usual_spellings(spellings, np.asarray(uses), warn)
     model = np.unique(np.array(labels, dtype=object), return_inverse=True)[1]
@@ -69,14 +46,14 @@ def read_votes(
         warn(f"Left out {weight[~kept].sum():.10g} vote(s) between a model and itself.")
     if not kept.any():
         raise InputError(f"{file} has no votes between two models.")
-    by_vote = np.asarray(counts).reshape(-1, 2 * len(Style._fields))
+    by_vote = np.asarray(read.counts).reshape(-1, 2 * len(Style._fields))
     votes = Votes.of(
         labels,
         left[kept],
         right[kept],
-        np.asarray(scores)[kept],
+        np.asarray(read.score)[kept],
         weight[kept],
-        np.asarray(cluster, dtype=np.intp)[kept] if cluster_by else None,
+        np.asarray(read.cluster, dtype=np.intp)[kept] if cluster_by else None,
         style_differences(by_vote[kept]) if style else None,
     )
     if len(votes.names) > MAX_MODELS:
@@ -84,13 +61,81 @@ def read_votes(
     return votes
 
 
-def identity(name: str) -> str:
-    """What stays of a name whatever its letter case, its letters' width or a closing full stop."""
-    return unicodedata.normalize("NFKC", _tidy(_UNSEEN.sub("", name))).casefold().removesuffix(".")
+class _Columns:
+    """A table's votes, as arrays that have a few bytes for each."""
+
+    def __init__(self, file: Path, table: Table, style: bool, cluster_by: str | None) -> None:
+        vote_format = format_of(table.headings)
+        assert vote_format  # the table was opened by it
+        self._file, self._table, self._format = file, table, vote_format
+        self._style = style_source(table.headings) if style else None
+        if style and not self._style:
+            raise InputError(f"{file} has no replies. --style reads {WANTED_REPLIES}.")
+        self._clusters = None
+        if cluster_by:
+            column = _cluster_column(file, table.headings, cluster_by)
+            self._clusters = _Clusters(column, allows_blanks=vote_format.is_export)
+        # Millions of rows have few distinct spellings, so each is interpreted once.
+        self.models = _Spellings()
+        self.left, self.right, self.cluster, self.counts = (array("i") for _ in range(4))
+        self.score, self.weight = array("d"), array("d")
+
+    def fill(self, warn: Callable[[str], None]) -> None:
+        style, clusters, models, votes_in = (
+            self._style,
+            self._clusters,
+            self.models,
+            self._format.votes,
+        )
+        replies = style.columns if style else ()
+        last = (*([clusters.column] if clusters is not None else ()), "anony", "vote_weight")
+        columns = (*self._format.columns, *replies, *last)
+        of_replies = slice(len(self._format.columns), -len(last))
+        left_out: Counter[str] = Counter()
+        unblinded = 0
+        for row, (line, cells) in enumerate(self._table.cells(columns, replies), start=1):
+            try:
+                votes = votes_in(cells)
+                for counts in counts_for(style, cells[of_replies], len(votes)) if style else ():
+                    self.counts.extend(counts)
+                for left, right, score in votes:
+                    self.left.append(models[left])
+                    self.right.append(models[right])
+                    if self.left[-1] < 0 or self.right[-1] < 0:
+                        side = "left" if self.left[-1] < 0 else "right"
+                        raise InputError(f"the {side} model's name is missing.")
+                    self.score.append(score)
+                    self.weight.append(_weight(cells[-1]))
+                    if clusters is not None:
+                        self.cluster.append(clusters[cells[-3]])
+                unblinded += cells[-2] != "" and is_false(cells[-2])
+            except NoVote as reason:
+                left_out[str(reason)] += 1
+            except InputError as error:
+                # A list of JSON may be all on one line.
+                which = f" (row {row})" * (isinstance(self._table, JsonTable) and row != line)
+                raise InputError(f"{self._file}, line {line}{which}: {error}") from None
+        self._report(left_out, unblinded, warn)
+
+    def _report(self, left_out: Counter[str], unblinded: int, warn: Callable[[str], None]) -> None:
+        for reason, count in sorted(left_out.items()):
+            warn(f"Left out {count} row(s) {reason}.")
+        if unblinded:
+            warn(
+                f"Counted {unblinded} vote(s) whose voter saw the models' names (anony is false). "
+                "Chatbot Arena's own leaderboard leaves those out."
+            )
+        if self._clusters is not None and (blanks := self._clusters.blanks):
+            column = self._clusters.column
+            warn(f"{blanks} vote(s) have no {column}, so each is a cluster of its own.")
 
 
-def _tidy(cell: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(cell.split()))
+def _cluster_column(file: Path, headings: Collection[str], asked: str) -> str:
+    for column in (asked, *(_VOTER if plain_word(asked) == "voter" else ())):
+        if plain_word(column) in headings:
+            return column
+    hint = suggest(plain_word(asked), headings)
+    raise InputError(f"{file} has no column {asked!r:.80} to cluster by.{hint}")
 
 
 class _Spellings(dict[str, int]):
@@ -100,7 +145,7 @@ class _Spellings(dict[str, int]):
         self.places: dict[str, int] = {}
 
     def __missing__(self, cell: str) -> int:
-        name = _tidy(cell)
+        name = tidy(cell)
         self[cell] = self.places.setdefault(name, len(self.places)) if name else -1
         if len(self.places) > _MAX_SPELLINGS:
             raise InputError(f"by here it {_TOO_MANY}")
@@ -110,14 +155,19 @@ class _Spellings(dict[str, int]):
 class _Clusters(dict[str, int]):
     """A number for each cell, which is the same however the cell is spelt."""
 
-    def __init__(self, column: str) -> None:
-        self.column = column
+    def __init__(self, column: str, *, allows_blanks: bool) -> None:
+        self.column, self._allows_blanks = column, allows_blanks
+        self.blanks = self._count = 0
 
     def __missing__(self, cell: str) -> int:
-        if not cell.strip():
+        if cell.strip():
+            number = self[cell] = self.setdefault(identity(cell), self._count)
+        elif self._allows_blanks:
+            number, self.blanks = self._count, self.blanks + 1
+        else:
             raise InputError(f"its {self.column!r:.80} is blank, so it is in no cluster.")
-        self[cell] = self.setdefault(identity(cell), len(self))
-        return self[cell]
+        self._count += number == self._count
+        return number
 
 
 @lru_cache(maxsize=4096)
@@ -126,19 +176,6 @@ def _weight(cell: str) -> float:
         if _MIN_WEIGHT <= (weight := float(cell.strip().replace(",", ".") or 1)) <= 1:
             return weight
     raise InputError(f"the vote_weight is {cell!r:.80}. It should be above 0, and at most 1.")
-
-
-def _style(cell: str) -> Style:
-    return style_of(_UNSEEN.sub("", cell))
-
-
-def _left_score(label: str) -> float:
-    if (score := _LEFT_SCORES.get(plain_word(label))) is not None:
-        return score
-    raise InputError(
-        f"the winner is {_tidy(label)!r:.80}. It should be left, right or tie, or model_a, model_b "
-        "or tie (bothbad)."
-    )
 
 
 def _usual_spellings(names: list[str], uses: Floats, warn: Callable[[str], None]) -> list[str]:

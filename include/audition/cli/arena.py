@@ -19,7 +19,7 @@ from audition.cli.output import (
 )
 from audition.cli.questions import ask_yes_or_no, has_terminal
 from audition.errors import InputError, PlatformError
-from audition.schemas.person import folded
+from audition.inputs.spelling import folded
 from audition.schemas.standing import Winner
 from audition.schemas.views import Row, Suspicion
 

@@ -41,7 +41,12 @@ def export(
 
 def rate(
     file: Annotated[
-        Path, typer.Argument(metavar="VOTES.csv", help="With the columns left, right and winner.")
+        Path,
+        typer.Argument(
+            metavar="FILE",
+            help="CSV, JSON or JSON Lines with left, right and winner, or an export of "
+            "Chatbot Arena, compar:IA or Open WebUI.",
+        ),
     ],
     anchor: Annotated[
         str | None,
@@ -53,20 +58,25 @@ def rate(
     style: Annotated[
         bool,
         typer.Option(
-            "--style", help="Take length and markdown out. It reads left_reply and right_reply."
+            "--style",
+            help="Take length and markdown out. It reads left_reply and right_reply, "
+            "or an export's replies.",
         ),
     ] = False,
     cluster_by: Annotated[
         str | None,
         typer.Option(
-            metavar="COLUMN", help="Widen intervals for votes that go together, as one voter's do."
+            metavar="COLUMN",
+            help="Widen intervals for votes that go together, as one voter's do. "
+            "`voter` finds an export's own column.",
         ),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Rate the models in a file of votes, as the leaderboard does."""
     from audition.arena.ratings import fit, fit_with_style
-    from audition.arena.vote_file import identity, read_votes
+    from audition.arena.vote_file import read_votes
+    from audition.arena.vote_formats import identity
 
     rules = load_settings().arena
     if prior is not None and not 0 <= prior <= 1e6:

@@ -1,6 +1,5 @@
 """A list that may have one column or many, and a header or none. Every column is kept."""
 
-import csv
 import io
 import re
 from collections.abc import Callable
@@ -8,13 +7,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from audition.errors import InputError
-from audition.inputs.tables import (
-    MAX_TITLE_ROWS,
-    SEPARATORS,
-    fitted,
-    is_filler,
-    plain_word,
-)
+from audition.inputs.spelling import plain_word
+from audition.inputs.tables import SEPARATORS, csv_rows, fitted, is_filler, possible_headers
 from audition.inputs.text import open_text, without_code_fence
 
 MAX_LIST_BYTES = 10_000_000
@@ -50,7 +44,6 @@ def parse_list(
     """Errors call it `source`, and its rows `contents`. Under a header, all rows are as wide."""
     text = without_code_fence(open_text(data, source, on_windows_1252=warn).read())
     lines = io.StringIO(text.replace("\ufeff", ""), newline=None).readlines()
-    csv.field_size_limit(max(MAX_LIST_BYTES, csv.field_size_limit()))
     if header := _find_header(lines, judge):
         start, separator = header
         if title := next(filter(_has_text, lines[:start]), None):
@@ -59,23 +52,16 @@ def parse_list(
         lines = ["\n" if _NO_ROW.match(line) else line for line in lines]
         start = 0
         separator = max(SEPARATORS, key=lambda each: sum(each in line for line in lines[:100]))
-    # Strict, or an unclosed quote would swallow the rest of the file.
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv_rows(source, lines[start:], separator, start)
+    headings = [cell.strip() for cell in next(reader)[1]] if header else None
+    plain = list(map(plain_word, headings or ()))
     rows: list[tuple[int, list[str]]] = []
-    line = start + 1
-    try:
-        headings = [cell.strip() for cell in next(reader)] if header else None
-        plain = list(map(plain_word, headings or ()))
-        line = start + reader.line_num + 1
-        for row in reader:
-            if not is_filler(row, plain):
-                cells = fitted(row, len(plain), f"{source}, line {line}") if header else row
-                rows.append((line, [cell.strip() for cell in cells]))
-            if len(rows) > max_rows:
-                raise InputError(f"{source} has over {max_rows:,} {contents}. Split it.")
-            line = start + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{source}, line {line}: its quotes do not pair up ({error}).") from None
+    for line, row in reader:
+        if not is_filler(row, plain):
+            cells = fitted(row, len(plain), f"{source}, line {line}") if header else row
+            rows.append((line, [cell.strip() for cell in cells]))
+        if len(rows) > max_rows:
+            raise InputError(f"{source} has over {max_rows:,} {contents}. Split it.")
     return Listing(headings, rows)
 
 
@@ -86,13 +72,10 @@ def _has_text(line: str) -> bool:
 def _find_header(lines: list[str], judge: Judge) -> tuple[int, str] | None:
     """Its index and its separator. A title may be a word that could head a column too."""
     best: dict[tuple[bool, Header, int], tuple[int, str]] = {}
-    below_a_word = False
-    for index, line in enumerate(lines[:MAX_TITLE_ROWS]):
-        for separator in SEPARATORS:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            verdict, is_wide = judge(cells), sum(bool(cell.strip()) for cell in cells) > 1
-            # Below other single words, a lone `user` is one more row.
-            if verdict is Header.SURELY or (verdict and (is_wide or not below_a_word)):
-                best.setdefault((is_wide, verdict, len(cells)), (index, separator))
-        below_a_word |= line.strip().isalnum()
+    for index, separator, cells in possible_headers(lines):
+        verdict, is_wide = judge(cells), sum(bool(cell.strip()) for cell in cells) > 1
+        # Below other single words, a lone `user` is one more row.
+        below_a_word = any(line.strip().isalnum() for line in lines[:index])
+        if verdict is Header.SURELY or (verdict and (is_wide or not below_a_word)):
+            best.setdefault((is_wide, verdict, len(cells)), (index, separator))
     return best[max(best)] if best else None

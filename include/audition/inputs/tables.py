@@ -1,66 +1,74 @@
-"""CSV files as people and spreadsheets save them: any usual separator, titles, empty rows."""
+"""Tables as people, spreadsheets and programs save them: CSV or rows of JSON, gzipped or not.
+
+A CSV file may have any usual separator, titles and empty rows.
+"""
 
 import csv
-import re
-import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
-from typing import TextIO
+from typing import Any, BinaryIO, Protocol, TextIO
 
 from audition.errors import InputError
-from audition.inputs.text import open_text, read_bytes
+from audition.inputs.json_rows import json_rows, starts_as_json
+from audition.inputs.json_table import JsonTable
+from audition.inputs.spelling import plain_word
+from audition.inputs.text import open_text, open_unpacked, read_at_most
 
-MAX_BYTES = 1_000_000_000
+MAX_BYTES = 1_000_000_000  # of CSV. JSON is never held whole, and has no limit
 MAX_LINE_BYTES = 10_000_000  # a cell may hold a whole conversation
 SEPARATORS = ",;\t|"
-MAX_TITLE_ROWS = 50
 
+_MAX_TITLE_ROWS = 50
 _FENCE = "```"
-_NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1")
 
 
-@dataclass(frozen=True)
-class _Header:
-    separator: str
-    line: int
+class Table(Protocol):
     headings: list[str]  # as `plain_word` gives them
-    wanted: list[str]
+
+    def cells(
+        self, columns: Sequence[str], nested: Collection[str] = ()
+    ) -> Iterator[tuple[int, tuple[Any, ...]]]:
+        """Each row's line, and its text in two or more columns. One that is lacking is empty.
+
+        From JSON, a cell of a `nested` column may be any value.
+        """
 
 
-def read_table(
+@contextmanager
+def open_table(
     file: Path,
     contents: str,
-    layouts: Sequence[Sequence[str]],
+    is_header: Callable[[Collection[str]], bool],
+    wanted: str,
     warn: Callable[[str], None],
-    optional: Sequence[str] = (),
-) -> Iterator[tuple[int, tuple[str, ...]]]:
-    """Each row's line number, and its cells in the wanted columns.
-
-    Those are the two or more columns of the first layout that the file has, and then the optional
-    ones, which are empty if it lacks them. Errors call the rows `contents`.
-    """
-    text = open_text(read_data(file, contents), str(file), on_windows_1252=warn)
-    csv.field_size_limit(MAX_BYTES)
-    return _rows(file, text, _find_header(file, text, layouts, optional))
-
-
-@lru_cache(maxsize=2**15)  # millions of rows have few distinct cells
-def plain_word(cell: str) -> str:
-    """A heading or a label, without its case, its letters' width, spaces and punctuation."""
-    folded = unicodedata.normalize("NFKC", cell.strip()).casefold()
-    return re.sub(r"[\s_()\ufeff-]", "", folded.removesuffix("."))
+) -> Iterator[Table]:
+    """Errors call the rows `contents`, and say that the columns should be `wanted`."""
+    with open_unpacked(file, f"Save its {contents} as CSV or JSON Lines.") as stream:
+        head = stream.peek(1)[:4096]
+        if not starts_as_json(head):
+            text = open_text(_csv_bytes(stream, file), str(file), on_windows_1252=warn)
+            yield _find_table(file, text, is_header, wanted)
+            return
+        table = JsonTable(json_rows(stream, head, file), is_header)
+        if not table.headings:
+            raise InputError(f"{file} has no {contents}.")
+        if not is_header(table.headings):
+            found = ", ".join(table.first_keys)
+            raise InputError(f"{file} has no rows with the keys {wanted}. It has {found!r:.200}.")
+        yield table
 
 
-def read_data(file: Path, contents: str, max_bytes: int = MAX_BYTES) -> bytes:
-    data = read_bytes(file, max_bytes, advice=" Keep only the columns that are needed.")
-    if data.startswith(_NOT_TEXT):
-        raise InputError(
-            f"{file} is a workbook, an archive or Parquet. Save its {contents} as CSV."
-        )
+def read_data(file: Path, contents: str, max_bytes: int) -> bytes:
+    """Of a CSV file. Errors call its rows `contents`."""
+    with open_unpacked(file, f"Save its {contents} as CSV.") as stream:
+        return _csv_bytes(stream, file, max_bytes)
+
+
+def _csv_bytes(stream: BinaryIO, file: Path, max_bytes: int = MAX_BYTES) -> bytes:
+    data = read_at_most(stream, file, max_bytes, " Keep only the columns that are needed.")
     start = 0
     while len(data) - start > MAX_LINE_BYTES:
         ends = (data.rfind(end, start, start + MAX_LINE_BYTES + 1) for end in (b"\n", b"\r"))
@@ -69,46 +77,67 @@ def read_data(file: Path, contents: str, max_bytes: int = MAX_BYTES) -> bytes:
     return data
 
 
-def _find_header(
-    file: Path, text: TextIO, layouts: Sequence[Sequence[str]], optional: Sequence[str]
-) -> _Header:
-    """The separator is the one that gives the columns, so it is never a guess."""
-    first = ""
-    for number, line in enumerate(islice(text, MAX_TITLE_ROWS), start=1):
-        first = first or line.strip()
+def possible_headers(lines: Iterable[str]) -> Iterator[tuple[int, str, list[str]]]:
+    """The index of each line that could be the header, a separator, and the cells that gives."""
+    csv.field_size_limit(MAX_BYTES)
+    for index, line in enumerate(islice(lines, _MAX_TITLE_ROWS)):
         for separator in SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            headings = [plain_word(cell) for cell in cells]
-            for layout in layouts:
-                if not set(map(plain_word, layout)) <= set(headings):
-                    continue
-                wanted = [plain_word(name) for name in (*layout, *optional)]
-                if any(headings.count(name) > 1 for name in wanted):
-                    raise InputError(f"{file}, line {number}: a column appears twice. Keep one.")
-                return _Header(separator, number, headings, wanted)
-    columns = ", or ".join(f"{', '.join(layout[:-1])} and {layout[-1]}" for layout in layouts)
-    found = f"It starts with {first!r:.120}." if first else "It is empty."
-    raise InputError(f"{file} has no header row with the columns {columns}. {found}")
+            yield index, separator, cells
 
 
-def _rows(file: Path, text: TextIO, header: _Header) -> Iterator[tuple[int, tuple[str, ...]]]:
+def csv_rows(
+    source: Path | str, lines: Iterable[str], separator: str, skipped: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Each with the line on which it starts, where `skipped` lines came before these."""
+    csv.field_size_limit(MAX_BYTES)
     # Strict, or an unclosed quote would swallow the rest of the file.
-    rows = csv.reader(text, delimiter=header.separator, skipinitialspace=True, strict=True)
-    headings, width = header.headings, len(header.headings)
-    # A column that the file lacks is read from an empty cell after the last.
-    pick = itemgetter(*(headings.index(n) if n in headings else width for n in header.wanted))
-    filler_starts = {"", _FENCE, header.wanted[0]}  # which spares most rows the whole test
-    line = header.line + 1
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = skipped + 1
     try:
         for row in rows:
+            yield line, row
+            line = skipped + rows.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{source}, line {line}: its quotes do not pair up ({error}).") from None
+
+
+def _find_table(
+    file: Path, text: TextIO, is_header: Callable[[Collection[str]], bool], wanted: str
+) -> "_CsvTable":
+    """The separator is the one that gives the columns, so it is never a guess."""
+    for index, separator, cells in possible_headers(text):
+        if is_header(headings := list(map(plain_word, cells))):
+            return _CsvTable(file, index + 1, headings, csv_rows(file, text, separator, index + 1))
+    text.seek(0)
+    first = next(filter(None, map(str.strip, text)), "")
+    found = f"It starts with {first!r:.120}." if first else "It is empty."
+    raise InputError(f"{file} has no header row with the columns {wanted}. {found}")
+
+
+class _CsvTable:
+    def __init__(
+        self, file: Path, line: int, headings: list[str], rows: Iterator[tuple[int, list[str]]]
+    ) -> None:
+        self.headings = headings
+        self._file, self._line, self._rows = file, line, rows
+
+    def cells(
+        self, columns: Sequence[str], nested: Collection[str] = ()
+    ) -> Iterator[tuple[int, tuple[Any, ...]]]:
+        headings, width = self.headings, len(self.headings)
+        wanted = list(map(plain_word, columns))
+        if any(headings.count(name) > 1 for name in wanted):
+            raise InputError(f"{self._file}, line {self._line}: a column appears twice. Keep one.")
+        # A column that the file lacks is read from an empty cell after the last.
+        pick = itemgetter(*(headings.index(name) if name in headings else width for name in wanted))
+        filler_starts = {"", _FENCE, wanted[0]}  # which spares most rows the whole test
+        for line, row in self._rows:
             if len(row) != width:
-                row = fitted(row, width, f"{file}, line {line}")
+                row = fitted(row, width, f"{self._file}, line {line}")
             cells = pick([*row, ""])
             if plain_word(cells[0]) not in filler_starts or not is_filler(row, headings):
                 yield line, cells
-            line = header.line + rows.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{file}, line {line}: its quotes do not pair up ({error}).") from None
 
 
 def fitted(row: list[str], width: int, where: str) -> list[str]:

@@ -1,28 +1,58 @@
 """The one place where the bytes of a user's file become text."""
 
+import gzip
 import io
 import json
 import os
 import re
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from audition.errors import InputError
 
 MAX_USER_FILE_BYTES = 1_000_000
 
+_NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"ARROW1")
 
-def read_bytes(file: Path, max_bytes: int, advice: str = "") -> bytes:
+
+@contextmanager
+def _open(file: Path) -> Iterator[io.BufferedReader]:
     try:
         with file.open("rb") as stream:
-            size = os.fstat(stream.fileno()).st_size  # a pipe's is 0
-            data = b"" if size > max_bytes else stream.read((size or max_bytes) + 1)
+            yield stream
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"{file} is not a whole gzip file ({error}).") from None
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+
+
+@contextmanager
+def open_unpacked(file: Path, remedy: str) -> Iterator[io.BufferedReader]:
+    """A file of rows, gzipped or not. `remedy` says what to do with one that is no text."""
+    with _open(file) as stream:
+        if stream.peek(2).startswith(b"\x1f\x8b"):
+            stream = io.BufferedReader(gzip.GzipFile(fileobj=stream))
+        if stream.peek(8).startswith(_NOT_TEXT):
+            raise InputError(f"{file} is a workbook, an archive or Parquet. {remedy}")
+        yield stream
+
+
+def read_at_most(stream: BinaryIO, file: Path, max_bytes: int, advice: str = "") -> bytes:
+    is_packed = isinstance(getattr(stream, "raw", None), gzip.GzipFile)
+    size = 0 if is_packed else os.fstat(stream.fileno()).st_size  # a pipe's is 0 too
+    data = b"" if size > max_bytes else stream.read((size or max_bytes) + 1)
     if max(size, len(data)) > max_bytes:
-        raise InputError(f"{file} is over {max_bytes:,} bytes.{advice}")
+        verb = "unpacks to" if is_packed else "is"
+        raise InputError(f"{file} {verb} over {max_bytes:,} bytes.{advice}")
     return data
+
+
+def read_bytes(file: Path, max_bytes: int, advice: str = "") -> bytes:
+    with _open(file) as stream:
+        return read_at_most(stream, file, max_bytes, advice)
 
 
 def open_text(

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, TypeVar
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from audition.errors import InputError, list_problems
-from audition.inputs.json_lines import read_json_lines
+from audition.inputs.json_rows import read_json_lines
 from audition.personas.persona import Persona, Probe, ProbeReply
 
 MAX_BYTES = 50_000_000

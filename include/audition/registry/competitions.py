@@ -1,11 +1,10 @@
 """The stored competitions. One is open at a time."""
 
-import unicodedata
-
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from audition.errors import ErrorCode, InputError, suggest
+from audition.inputs.spelling import folded
 from audition.registry.competition_tables import Competition
 from audition.registry.tables import Submission, now
 from audition.schemas.competition import CompetitionInfo, CompetitionRules
@@ -58,4 +57,4 @@ def info_of(competition: Competition) -> CompetitionInfo:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", " ".join(name.split())).casefold()
+    return folded(" ".join(name.split()))

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from audition.errors import ErrorCode, InputError
 from audition.inputs.expiry import typed_expiry
+from audition.inputs.spelling import folded
 from audition.registry import audit, keys
 from audition.registry.access_tables import Key
 from audition.registry.database import Database
@@ -24,7 +25,6 @@ from audition.schemas.keys import (
     raise_problems,
 )
 from audition.schemas.mail_merge import in_utc
-from audition.schemas.person import folded
 from audition.schemas.role import Role
 
 _LONGEST_LINK = timedelta(days=90)  # it lies in a mailbox all that time

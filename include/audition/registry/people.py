@@ -12,13 +12,13 @@ from sqlalchemy import ColumnElement, SQLColumnExpression, func, or_, select, tr
 from sqlalchemy.orm import Session
 
 from audition.errors import ErrorCode, InputError
+from audition.inputs.spelling import folded
 from audition.registry import logs
 from audition.registry.access_tables import Backend, Consent, Key
 from audition.registry.arena_tables import Voter
 from audition.registry.submissions import OPERATOR
 from audition.registry.tables import Submission
 from audition.schemas import end_user
-from audition.schemas.person import folded
 
 
 class People:

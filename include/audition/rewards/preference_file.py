@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ValidationError, WrapValidator
 
 from audition.errors import InputError, list_problems
-from audition.inputs.json_lines import read_json_lines
+from audition.inputs.json_rows import read_json_lines
 from audition.judges.labels import Label, OptionalText, as_text
 from audition.rewards.chat_groups import ChatGroups
 from audition.rewards.examples import Example, Pair, Thumb

@@ -8,7 +8,7 @@ from functools import partial
 
 from audition.errors import InputError, suggest
 from audition.inputs.lists import Header, parse_list
-from audition.inputs.tables import plain_word
+from audition.inputs.spelling import plain_word
 from audition.schemas.keys import MAX_KEYS_AT_ONCE, IssuedKey, KeyRequest, raise_problems
 from audition.schemas.role import Role
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
+from audition.inputs.spelling import folded
 from audition.schemas.keys import IssuedKey
-from audition.schemas.person import folded
 
 # Also after a separator, where a spreadsheet that expects another one would start a cell.
 _FORMULA = re.compile(r"""(^|[,;])(?=[ "]*[=+@\uff1d\uff0b\uff0d\uff20-])""")

@@ -1,4 +1,4 @@
-"""A person's name: which spellings are the same, and which a key may have."""
+"""A person's name: which ones a key may have."""
 
 import unicodedata
 
@@ -7,11 +7,6 @@ from audition.errors import InputError
 MAX_KEY_NAME_LENGTH = 64
 SEARCH_HELP = "Only those whose name contains this, in any letter case."
 _PUNCTUATION = "_.@+-"
-
-
-def folded(name: str) -> str:
-    """The same for spellings that differ in case, in width or in how an accent is encoded."""
-    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", name).casefold())
 
 
 def is_key_name(name: str) -> bool:
