@@ -1,12 +1,53 @@
 """All that a home holds, read as the product reads it."""
 
+import hashlib
+import json
+
+from fastapi.testclient import TestClient
+from sqlalchemy import select
+
 from audition.arena import exports, shared_chats
 from audition.arena.leaderboard import leaderboard
 from audition.gates.scores import Score
+from audition.gateway.app import create_app
+from audition.gateway.state import GatewayState
 from audition.personas.library import loaded_personas
-from audition.registry import keys, logs, measurements, runs, submissions, tokens
+from audition.registry import endpoints, keys, logs, measurements, outbox, runs, submissions, tokens
+from audition.registry.live_tables import LiveUser
 from audition.registry.records import record_of
 from audition.schemas.flow import Flow
+from tests.support.airflow import AirflowStandIn
+
+API_PATHS = (
+    "audit",
+    "competitions",
+    "competitions/Spring/result",
+    "disqualifications",
+    "flags",
+    "keys",
+    "preferences",
+    "rulings",
+    "trainings",
+    "trainings/1/logs",
+    "trainings/1/files/model.safetensors",
+    "users/stays?backend=shop",
+    "voters",
+    "webhook",
+    "webhook/deliveries",
+)
+
+
+def api_answers(settings, key, paths):
+    """With none of a gateway's background work, which would change the home."""
+    app = create_app(GatewayState(settings, AirflowStandIn))
+    client = TestClient(app, headers={"Authorization": f"Bearer {key}"})
+    return {path: _read(path, client.get(f"/api/v1/{path}").raise_for_status()) for path in paths}
+
+
+def _read(path, answer):
+    if path.endswith((".safetensors", "/result")):  # these stay the same byte for byte
+        return hashlib.sha256(answer.content).hexdigest()
+    return [json.loads(line) for line in answer.content.splitlines()]
 
 
 def contents(platform):
@@ -21,6 +62,11 @@ def contents(platform):
             "votes": list(exports.votes_csv(session, settings.arena)),
             "leaderboard": _plain(leaderboard(session, settings.arena)),
             "keys": [[key.name, key.role, bool(key.revoked_at)] for key in keys.everyone(session)],
+            "webhook_secret": (to := outbox.receiver(session))
+            and tokens.unseal(settings, to.secret),
+            "live_users": sorted(
+                map(list, session.execute(select(LiveUser.voter, LiveUser.submission_id)))
+            ),
         }
 
 
@@ -35,6 +81,8 @@ def _submission(session, row, settings):
         "thumbs": _plain(shared_chats.feedback(session, row.id)),
         "preferences": list(shared_chats.preferences_jsonl(session, row.id)),
         "hub_token": tokens.unseal(settings, row.hub_token),
+        "endpoint_key": row.kind == "endpoint"
+        and tokens.unseal(settings, endpoints.get(session, row.id).key),
     }
 
 

@@ -14,11 +14,12 @@ from audition.gateway.original_leaderboard import rows_for
 from audition.lifecycle.platform import embedded_platform
 from audition.registry import entries, keys
 from audition.schemas.chat import ChatRequest
+from audition.schemas.kind import Kind
 from audition.schemas.status import Status
 from audition.services.restarts import reconcile_all
 from audition.settings import load_settings
 from audition.settings.pipeline import Deadlines
-from tests.homes.contents import contents
+from tests.homes.contents import api_answers, contents
 from tests.support.driver import Driver
 from tests.support.in_process import InProcessDeployer
 from tests.support.sweeper import Sweeper
@@ -57,6 +58,9 @@ def test_a_home_opens_whole_and_goes_on_working_in_another_folder(archive, home,
     for submission in (*held["submissions"], *found["submissions"]):
         submission["preferences"] = list(map(json.loads, submission["preferences"]))
     assert known_to(held, found) == held
+    answers = expected.get("answers", {})  # 0.1.0 has none
+    found = api_answers(platform.settings, expected["keys"].get("root"), answers)
+    assert known_to(answers, found) == answers
     with platform.registry.write() as session:
         entries.state(session).fitted_to = ""  # this version's own home is fitted already
     assert refit(platform.registry, platform.settings.arena)
@@ -65,20 +69,27 @@ def test_a_home_opens_whole_and_goes_on_working_in_another_folder(archive, home,
         assert known_to(old, new) == pytest.approx(old), "the stored votes give the same ratings"
     with platform.registry.read() as session:
         accepted = {name for name, key in expected["keys"].items() if keys.find(session, key)}
-    assert accepted == {"developer", "voter"}
+    assert accepted == expected["keys"].keys() - {"admin"}, "that one was revoked"
 
     settings = platform.settings.model_copy(update={"hub_endpoint": hub.url})
     driver = Driver(replace(platform, settings=settings))
     files = driver.stored_files()
     for _ in ("start", "note the address"):
         reconcile_all(platform.services)
-    assert len(platform.deployer.services) == 1, "both admitted ones have one artifact"
+    live = [record for record in records if record["status"] == "deployed"]
+    kinds = {record.get("kind", "model") for record in live}
+    assert kinds == (set(Kind) if answers else {"model"})
+    assert len(platform.deployer.services) == len(kinds & {"model", "adapter"}), "variants share"
     assert "start" in " ".join(Sweeper(driver)(after=60)), "the pending one's run"
     assert driver.stored_files() == files
     with platform.registry.read() as session:
         rows = rows_for(None, session, settings)
-    assert rows[records[0]["submission_id"]]["model_repo"] == "tiny/llama", "it is public"
-    for record in records[:2]:
+    assert rows[held["leaderboard"][0]["submission_id"]]["model_repo"] == "tiny/llama", (
+        "it is public"
+    )
+    for record in reversed(live):  # a blend before its members
+        if record.get("kind") == "endpoint":  # its server is long gone
+            continue
         assert chat_with(
             platform.registry, record["submission_id"], "vera", ChatRequest(), Deadlines()
         )

@@ -20,22 +20,25 @@ from audition.schemas.role import Role
 from audition.schemas.standing import Winner
 from audition.settings import load_settings
 from audition.settings.pipeline import Deadlines
-from tests.homes.contents import contents
+from tests.homes.contents import API_PATHS, api_answers, contents
+from tests.homes.contest import run_contest
+from tests.support.adapters import save_adapter
 from tests.support.commands import Shell
 from tests.support.driver import Driver
 from tests.support.hub import HubStandIn
 from tests.support.in_process import InProcessDeployer, InProcessRunner
 from tests.support.judges import save_tiny_classifier, save_tiny_judge
 from tests.support.models import save_chat_model, save_reward_model
+from tests.support.trainings import QUICK_TRAINING
 
 ARCHIVE = Path(__file__).resolve().with_name(f"{version('audition')}.tar.gz")
 _KEPT = ("audition.toml", "registry.db", "secret.key", "personas", "artifacts")
 
 
 def _submit_all(driver):
-    """One in each status, and a second that is admitted. Returns an admitted one's id."""
+    """One in each status, and a second that is admitted. Returns the admitted ones' ids."""
     judged = driver.submit("tiny/llama", model_name="Lärche").submission_id
-    driver.award(driver.deploy(driver.register("tiny/llama", temperature=0.5)), 9)
+    second = driver.award(driver.deploy(driver.register("tiny/llama", temperature=0.5)), 9)
     settings = driver.platform.settings
     gates = settings.gates.model_copy(update={"character_minimum": 6.5})
     strict = replace(driver.platform, settings=settings.model_copy(update={"gates": gates}))
@@ -44,7 +47,7 @@ def _submit_all(driver):
     driver.deactivate(driver.awarded("tiny/llama", 9))
     driver.teardown(driver.awarded("tiny/llama", 9))
     driver.register("tiny/private", "the token of a pending submission")
-    return judged
+    return judged, second.submission_id
 
 
 def _play(platform, submission_id):
@@ -78,21 +81,31 @@ def _write(folder, hub):
     hub.publish("tiny/llama", save_chat_model(folder / "llama"))
     reward = save_reward_model(folder / "reward", hidden_size=16, num_hidden_layers=1)
     hub.publish("tiny/reward", reward)
+    hub.publish("tiny/lora", save_adapter(folder / "lora", folder / "llama", "tiny/llama"))
     # The judges go by relative names, since each score records its judge's.
     gates = {
         "character_judge": save_tiny_judge(folder / "judge").name,
         "safety_classifier": save_tiny_classifier(folder / "classifier").name,
         "character_minimum": 0,
     }
-    Shell(home).configure(reward_repo="tiny/reward", gates=gates, capacity={"memory_gb": 16})
+    Shell(home).configure(
+        reward_repo="tiny/reward",
+        gates=gates,
+        capacity={"memory_gb": 16},
+        reward_training=QUICK_TRAINING | {"min_pairs": 10},
+    )
     shutil.copytree(ARCHIVE.parents[2] / "examples/personas", home / "personas")
     plain = embedded_platform(load_settings())
     settings = plain.settings.model_copy(update={"hub_endpoint": hub.url})
     platform = replace(
         plain, settings=settings, runner=InProcessRunner(), deployer=InProcessDeployer()
     )
-    secrets = _play(platform, _submit_all(Driver(platform)))
-    (folder / "expected.json").write_text(json.dumps({"held": contents(plain), "keys": secrets}))
+    models = _submit_all(driver := Driver(platform))
+    secrets = _play(platform, models[0]) | run_contest(driver, models)
+    refit(plain.registry, settings.arena)
+    answers = api_answers(plain.settings, secrets["root"], API_PATHS)
+    expected = {"held": contents(plain), "keys": secrets, "answers": answers}
+    (folder / "expected.json").write_text(json.dumps(expected))
     _hide_folder(plain, folder)
 
     def anonymous(member):
