@@ -105,6 +105,7 @@ SAVED = {
     ),
     "gzipped": lambda rows: gzip.compress(as_lines(rows).encode("utf-8-sig")),
     "joined": lambda rows: f"{json.dumps(rows[:1])}\n\ufeff{json.dumps(rows[1:])}",
+    "pasted": lambda rows: f"```json\n// June\n{as_lines(rows)}```",
     "no nulls": lambda r: as_lines({k: v for k, v in x.items() if v is not None} for x in r),
     "wrapped": lambda rows: json.dumps({"total": len(rows), "items": rows}),
     "by column": lambda r: json.dumps({k: dict(enumerate(x[k] for x in r)) for k in r[0]}),
@@ -195,6 +196,13 @@ def test_chatbot_arenas_own_counts_stand_for_the_replies(read):
     ]
 
 
+def test_one_hot_columns_as_a_spreadsheet_shows_them(read):
+    top = "model_a;model_b;winner_model_a;winner_model_b;winner_tie;response_a;response_b\n"
+    rows = ("1,00E+00;0,0;0", "FALSE;TRUE;FALSE", ";;1")
+    votes = read(top + "".join(f'x;y;{row};["a",\xa0"b"];["c d"]\n' for row in rows), style=True)
+    assert (votes.score.tolist(), votes.style.any()) == ([1, 0, 0.5], False)
+
+
 def test_a_winner_may_be_named(read):
     votes = read("left,right,winner\nB,A,a\nx,y,A\nx,y,Y\n")
     assert battles(votes) == [("B", "A", 0), ("x", "y", 1), ("x", "y", 0)]
@@ -212,6 +220,7 @@ HOT = "model_a,model_b,winner_model_a,winner_model_b,winner_tie\n"
         (f"[\n{ROW},\n{ROW[:-9]}", "It may be cut short"),
         (f"[\n{ROW},\n", "is cut short: its list has no end"),
         (f"[{ROW}, 7]", "is not a JSON object"),
+        (ROW[:-1] + ",}", "no comma may come before }"),
         ("[]", "has no votes"),
         ('[{"a": 1, "b": 2}]', "It has 'a, b'"),
         (ROW.replace("x", "é").encode("cp1252"), "Save it as UTF-8"),
@@ -221,7 +230,7 @@ HOT = "model_a,model_b,winner_model_a,winner_model_b,winner_tie\n"
         (HOT + "x,y,0.6,0.4,0\n", "winner_model_a is '0.6'"),
         ("model_id,rating,sibling_model_ids\nx,7,y\n", "the rating is '7'"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_mistake_is_named(read, content, message):
     with pytest.raises(InputError, match=re.escape(message)):

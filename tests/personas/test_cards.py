@@ -77,6 +77,7 @@ GOOD = {
     "half-an-emoji.json": json.dumps(V1 | {"personality": "Dry.\ud83d\0"}).encode(),
     "pasted.json": dumped(V1 | {"first_mes": "\x1b[32mHello,\xa0{{user}}!\x1b[0m"}),
     "fenced.json": b"```json\r\n" + dumped(V1) + b"\r\n```\r\n",
+    "from-a-mac.json": dumped(V1 | {"name": "Zoe\u0308"}),
     "older.json": dumped(V1 | {"name": None, "char_name": "Zoë"}),
     "agnai.json": dumped(AGNAI),
     "agnai.png": picture(text(AGNAI | {"kind": None})),

@@ -19,8 +19,10 @@ UNSEEN = re.compile(r"\x1b\[[0-9;]*m|\0")  # a terminal's colours, and padding
 Vote = tuple[str, str, float]  # the left model, the right model and the left one's score
 
 _EMPTY = ("", "null", "none", "nan", "na", "n/a", "<na>")  # as exports spell a missing value
-_TRUE = ("1", "1.0", "1,0", "true", "t", "yes", "vrai", "wahr")
-_FALSE = ("0", "0.0", "0,0", "false", "f", "no", "faux", "falsch", *_EMPTY)
+_FLAGS = {
+    **dict.fromkeys(("true", "t", "yes", "vrai", "wahr"), 1.0),
+    **dict.fromkeys(("false", "f", "no", "faux", "falsch"), 0.0),
+}
 _LEFT_SCORES = {
     **dict.fromkeys(("left", "modela", "abetter"), 1.0),
     **dict.fromkeys(("right", "modelb", "bbetter"), 0.0),
@@ -65,14 +67,24 @@ def _word(cell: str) -> str:
     return plain_word(UNSEEN.sub("", cell))
 
 
+@lru_cache(maxsize=256)
+def _number(cell: str) -> float | None:
+    """As a spreadsheet may show it. True and false are 1 and 0."""
+    if (flag := _FLAGS.get(_word(cell))) is not None:
+        return flag
+    with suppress(ValueError):
+        return float(identity(cell).lstrip("'").replace("\N{MINUS SIGN}", "-").replace(",", "."))
+    return None
+
+
 def is_false(cell: str) -> bool:
-    return _word(cell) in _FALSE and _word(cell) not in _EMPTY
+    return _number(cell) == 0
 
 
 def _flag(cell: str, column: str) -> bool:
-    if (word := _word(cell)) not in _TRUE + _FALSE or "-" in cell:
+    if _number(cell) not in (0, 1) and _word(cell) not in _EMPTY:
         raise InputError(f"{column} is {tidy(cell)!r:.80}. It should be 1 or 0, or true or false.")
-    return word in _TRUE
+    return _number(cell) == 1
 
 
 def _labelled(cells: Sequence[str]) -> Sequence[Vote]:
@@ -142,14 +154,11 @@ def _rated(cells: Sequence[str]) -> Sequence[Vote]:
     return [(model, other, score) for other in others]
 
 
-@lru_cache(maxsize=64)
 def _rating_score(cell: str) -> float:
-    if (text := UNSEEN.sub("", cell).strip()).lower() in _EMPTY:
+    if _word(cell) in _EMPTY:
         raise NoVote("with no rating")
-    with suppress(ValueError):
-        number = float(text.lstrip("'").replace("\N{MINUS SIGN}", "-").replace(",", "."))
-        if number in (1, 0, -1):
-            return (number + 1) / 2
+    if (number := _number(cell)) is not None and number in (1, 0, -1):
+        return (number + 1) / 2
     raise InputError(f"the rating is {tidy(cell)!r:.80}. It should be 1, 0 or -1.")
 
 

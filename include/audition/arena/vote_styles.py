@@ -61,7 +61,8 @@ def _without_thoughts(reply: str) -> str:
 
 def _parsed(cell: object) -> Any:
     """A CSV cell holds a list or an object as JSON, or as pandas prints it. Else it stays text."""
-    if isinstance(cell, str) and (text := cell.strip()).startswith(("[", "{")):
+    if isinstance(cell, str) and (text := UNSEEN.sub("", cell).strip()).startswith(("[", "{")):
+        text = text.replace("\N{NO-BREAK SPACE}", " ")
         with suppress(ValueError, RecursionError):
             return json.loads(text, strict=False)
         with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):

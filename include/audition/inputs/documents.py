@@ -103,7 +103,7 @@ def _is_deeper(value: object, levels: int) -> bool:
     return levels == 0 or any(_is_deeper(child, levels - 1) for child in children)
 
 
-def _explain_json(error: json.JSONDecodeError) -> str:
+def common_json_slip(error: json.JSONDecodeError) -> str | None:
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if before.endswith(",") and rest.startswith(("}", "]")):
         return f"no comma may come before {rest[0]}"
@@ -111,8 +111,12 @@ def _explain_json(error: json.JSONDecodeError) -> str:
         return f'text needs straight double quotes ("), not {rest[0]}'
     if rest.startswith(("//", "/*", "#")):
         return "JSON has no comments; a .yaml file may"
+    return None
+
+
+def _explain_json(error: json.JSONDecodeError) -> str:
     message = error.msg.removesuffix(" at")
-    return f"{message[0].lower()}{message[1:]} at column {error.colno}"
+    return common_json_slip(error) or f"{message[0].lower()}{message[1:]} at column {error.colno}"
 
 
 def _note_key(key: str, seen: set[str]) -> str | None:

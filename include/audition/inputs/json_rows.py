@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from audition.errors import InputError
+from audition.inputs.documents import common_json_slip
 from audition.inputs.text import open_unpacked, read_at_most
 
 MAX_ROW_CHARACTERS = 20_000_000  # a row may hold a whole chat, with its pictures
@@ -16,8 +17,8 @@ Row = dict[str, Any]
 
 _BLOCK = 2**18
 _LOOKAHEAD = 2**12
-# Files that were joined have a byte-order mark each. One that was pasted may have a code fence.
-_BETWEEN_ROWS = re.compile(r"(?:[\s,\ufeff]|```\w*)*+")
+# Files that were joined have a byte-order mark each. A pasted one may have a fence or a comment.
+_BETWEEN_ROWS = re.compile(r"(?:[\s,\ufeff]|```\w*|//.*\n)*+")
 _LIST_START = re.compile(r"\[\s*[{\]]")
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)  # NaN: an empty cell
 _REMEDY = "The file should be JSON Lines: one whole {...} on each line."
@@ -114,8 +115,9 @@ class _Window:
             raise InputError(f"has a row of over {MAX_ROW_CHARACTERS:,} characters. {_REMEDY}")
         if not (ran_out and self._read_more()):
             near = self._text[max(self.at, error.pos - 20) : error.pos + 20]
-            what = error.msg.removesuffix(" at").removesuffix(" starting")
-            advice = "It may be cut short." if ran_out else _REMEDY
+            slip = common_json_slip(error)
+            what = slip or error.msg.removesuffix(" at").removesuffix(" starting")
+            advice = "It may be cut short." if ran_out and not slip else _REMEDY
             raise InputError(f"is not JSON ({what}, near {near!r}). {advice}") from None
 
     def _read_more(self) -> bool:

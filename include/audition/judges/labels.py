@@ -1,6 +1,7 @@
 """An operator's labelled replies, read from JSON Lines as people save them."""
 
 import json
+import unicodedata
 from pathlib import Path
 from typing import Annotated, ClassVar, TypeVar
 
@@ -18,7 +19,7 @@ def as_text(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise ValueError(f"should be text, not {json.dumps(value):.60}")
     # Half an emoji is valid JSON, but no tokenizer takes it.
-    return str(value).encode(errors="replace").decode().strip()
+    return unicodedata.normalize("NFC", str(value).encode(errors="replace").decode().strip())
 
 
 def _label(value: object) -> bool:

@@ -1,6 +1,7 @@
 """Character cards as personas: V1 to V3, Agnai's own format, and those from before V1."""
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -138,4 +139,4 @@ def _checked(value: object, key: str) -> str:
 
 def _plain(text: str) -> str:
     plain = re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
-    return _UNPRINTABLE.sub("", plain).strip()
+    return unicodedata.normalize("NFC", _UNPRINTABLE.sub("", plain).strip())

@@ -1,5 +1,6 @@
 """One of an operator's files, as personas."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -61,7 +62,7 @@ def _tidy(value: Any, depth: int = 0) -> Any:
         return fields
     if depth < _DEEPEST and isinstance(value, list):
         return [_tidy(each, depth + 1) for each in value]
-    return value
+    return unicodedata.normalize("NFC", value) if isinstance(value, str) else value
 
 
 def _entry(fields: dict[str, Any], file: Path, number: int) -> LoadedPersona:
@@ -88,7 +89,8 @@ def _entry(fields: dict[str, Any], file: Path, number: int) -> LoadedPersona:
 
 
 def _card_beside(file: Path, name: object, heading: str) -> Path:
-    beside = {p.name: p for p in file.parent.iterdir() if p.suffix.lower() in card_file.SUFFIXES}
+    found = (each for each in file.parent.iterdir() if each.suffix.lower() in card_file.SUFFIXES)
+    beside = {unicodedata.normalize("NFC", each.name): each for each in found}
     wanted = str(name).strip().removeprefix("./")
     if wanted not in beside:
         raise InputError(

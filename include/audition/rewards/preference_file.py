@@ -1,6 +1,5 @@
 """A file of preferences: JSON Lines in TRL's forms, as plain text or as lists of messages."""
 
-import unicodedata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,7 +20,7 @@ MAX_TURNS = 40  # the latest are kept, which are more than a reward model reads
 
 
 def _tidy(value: object) -> str:
-    return unicodedata.normalize("NFC", as_text(value)).replace("\r\n", "\n")
+    return as_text(value).replace("\r\n", "\n")
 
 
 def _tidy_message(message: object) -> object:
