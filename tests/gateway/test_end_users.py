@@ -250,7 +250,7 @@ def test_in_the_console_a_backend_is_one_voter(gateway, id_):
     visitor = Visitor(gateway, gateway.key("shop", "backend"))
     assert "/console/submit" not in visitor.call("GET", "/arena", 200).text
     visitor.call("GET", "/submit", 403)
-    visitor.call("POST", "/battles", 200, json={})
+    visitor.say("Hello")
     assert stored(gateway, Reply.asked_by) == ["shop"] * 2
 
 

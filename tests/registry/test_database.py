@@ -18,6 +18,7 @@ from audition.registry import (  # noqa: F401 - fill Base
     live_tables,
     monitoring_tables,
     postgres,
+    saved_chat_tables,
     submissions,
 )
 from audition.registry.database import SCHEMA_VERSION, VERSION_TABLE, RegistryDown

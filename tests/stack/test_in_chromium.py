@@ -51,7 +51,7 @@ def test_submit_follow_the_log_chat_and_vote(stack, hub, zoo, new_page):
     expect(page.locator("#timeline")).to_contain_text("safety_sensor")
     expect(page.locator("#checks")).to_contain_text("Worst transcripts")
     say(page, "Hello")
-    expect(page.locator(".turn.bot")).to_have_count(2)
+    expect(page.locator(".turn.bot:not(.writing)")).to_have_count(2)
 
     with stack.by_hand() as driver:
         driver.award(driver.deploy(driver.register("ada/tiny", model_name="Wren")), 9)

@@ -1,5 +1,7 @@
 """Chromium, and a plain client that acts as a browser does."""
 
+import json
+import re
 import shutil
 from contextlib import ExitStack
 
@@ -68,3 +70,10 @@ class Visitor(requests.Session):
         response = self.request(method, url, allow_redirects=False, timeout=60, **options)
         assert expect in (None, response.status_code), (response.status_code, response.text)
         return response
+
+    def say(self, message, target="arena", **fields):
+        """As the page does. Returns the turns' HTML once the reply has come."""
+        shown = self.call("GET", f"/chats/{target}/turns", 200).text
+        sent = {"message": message, "version": re.search(r'data-version="(.*?)"', shown)[1]}
+        events = self.call("POST", f"/chats/{target}/messages", 200, json=sent | fields).text
+        return json.loads(events.split("\n\n")[-2].removeprefix("data: "))["turns"]

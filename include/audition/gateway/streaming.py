@@ -25,7 +25,7 @@ _HEADERS = [
 ]
 
 
-class _CallerLeft(Exception):
+class CallerLeft(Exception):
     pass
 
 
@@ -54,14 +54,14 @@ class ServerSentEvents(Response):
     def _run(self, loop: asyncio.AbstractEventLoop) -> None:
         def emit(data: str) -> None:
             if self._left.is_set():
-                raise _CallerLeft
+                raise CallerLeft
             if data:
                 loop.call_soon_threadsafe(self._events.put_nowait, data)
 
         failure = None
         try:
             self._produce(emit)
-        except _CallerLeft:
+        except CallerLeft:
             pass
         except Exception as error:
             failure = error

@@ -115,7 +115,11 @@ def purge(registry: Database) -> None:
         if registry.is_sqlite:
             # First too, since each rewrite would add the whole file to a log that a reader holds.
             _empty_log(registry, end - time.monotonic())
-            sqlite_files.clear_unused_space(registry, comments=any(each.comments for each in due))
+            sqlite_files.clear_unused_space(
+                registry,
+                comments=any(each.comments for each in due),
+                saved_chats=not all(each.is_end_user for each in due),
+            )
             _empty_log(registry, WAIT_SECONDS)
         with registry.write() as session:
             session.execute(update(ErasureRow), [{"id": each.id, "purged": True} for each in due])

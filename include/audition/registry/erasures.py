@@ -12,7 +12,7 @@ from sqlalchemy import Select, delete, exists, or_, select, tuple_, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from audition.errors import ErrorCode, InputError
-from audition.registry import audit, entries
+from audition.registry import audit, entries, saved_chats
 from audition.registry.access_tables import Consent, EndUser, Key, LoginToken
 from audition.registry.arena_tables import (
     Battle,
@@ -28,6 +28,7 @@ from audition.registry.arena_tables import (
 )
 from audition.registry.erasure_tables import ErasureRow
 from audition.registry.live_tables import LiveUser, LiveWindow
+from audition.registry.saved_chat_tables import SavedChat
 from audition.registry.tables import Submission, now
 from audition.schemas.audit import ERASED
 from audition.schemas.chat import ChatRequest
@@ -46,7 +47,7 @@ def is_known(session: Session, voter: str) -> bool:
     """Whether there is anything to erase."""
     if user := session.get(EndUser, voter):
         return user.name_hash is not None
-    columns = Voter.name, Reply.asked_by, Consent.name, Key.name
+    columns = Voter.name, Reply.asked_by, Consent.name, Key.name, SavedChat.voter
     return any(session.scalar(select(exists().where(each == voter))) for each in columns)
 
 
@@ -81,6 +82,8 @@ def step(session: Session, erasure_id: int) -> bool:
     if voter is None:
         return False
     erasure.at = now()
+    if saved_chats.delete_all_of(session, voter, BATCH):
+        return True
     theirs = select(Reply.id).filter_by(asked_by=voter).limit(BATCH)
     if ids := session.scalars(theirs if alias else theirs.where(~Reply.erased)).all():
         _erase_replies(session, erasure, ids)
@@ -135,6 +138,10 @@ def older_than(moment: datetime) -> Select[str]:
 
 def erase_older_than(session: Session, moment: datetime) -> bool:
     """One batch, which keeps its voters' names. Returns whether more may be left."""
+    if saved_chats.has_older_than(session, moment):
+        session.add(ErasureRow())  # so that the files are cleared of them too
+        if saved_chats.delete_older_than(session, moment, BATCH):
+            return True
     ids = session.scalars(older_than(moment).limit(BATCH)).all()
     if ids:
         session.add(erasure := ErasureRow(replies=0, comments=0))

@@ -16,33 +16,40 @@ from audition.registry.database import Database
 # Up to these sizes, a rewrite keeps writers waiting for about a second.
 MOST_BYTES_TO_REWRITE = 100_000_000
 _MOST_THUMBS_TO_REWRITE = 100_000
+_MOST_EXCHANGES_TO_REWRITE = 100_000
 
 _LOCK_SECONDS = 30
 _READERS_MILLISECONDS = 200  # a checkpoint keeps writers out while it waits for readers
 _PAUSE_SECONDS = 0.4
 
 _THUMBS = "SELECT count(*) FROM feedback"
-_TRIGGERS = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = 'feedback'"
-# Comments are the one text that is replaced by longer text. Emptied, the table's pages are zeroed.
-_REWRITE_FEEDBACK = """
+_EXCHANGES = "SELECT count(*) FROM exchanges"
+_TRIGGERS = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ?"
+# Comments and saved chats are the only text in rows that grow. An emptied table's pages are zeroed.
+_REWRITE = """
 BEGIN IMMEDIATE;
 {drop_triggers};
-CREATE TEMP TABLE kept AS SELECT * FROM feedback;
-DELETE FROM feedback;
-INSERT INTO feedback SELECT * FROM kept;
+CREATE TEMP TABLE kept AS SELECT * FROM {table};
+DELETE FROM {table};
+INSERT INTO {table} SELECT * FROM kept;
+DROP TABLE kept;
 {create_triggers};
 COMMIT;
 """
 
 
-def clear_unused_space(registry: Database, *, comments: bool) -> None:
-    """Of the whole file while that is quick, and otherwise of the pages that hold `comments`."""
+def clear_unused_space(registry: Database, *, comments: bool, saved_chats: bool) -> None:
+    """Of the whole file while that is quick, and otherwise of the pages that hold those named."""
     start = time.monotonic()
     with _connection(registry) as connection:
         if _size(connection) <= MOST_BYTES_TO_REWRITE:
             connection.execute("VACUUM")
-        elif comments and _one(connection, _THUMBS) <= _MOST_THUMBS_TO_REWRITE:
-            _rewrite_feedback(connection)
+        else:
+            if comments and _one(connection, _THUMBS) <= _MOST_THUMBS_TO_REWRITE:
+                _rewrite(connection, "feedback")
+            if saved_chats and _one(connection, _EXCHANGES) <= _MOST_EXCHANGES_TO_REWRITE:
+                _rewrite(connection, "saved_chats")
+                _rewrite(connection, "exchanges")
     time.sleep(time.monotonic() - start)  # so that a run of erasures leaves votes half the time
 
 
@@ -68,12 +75,14 @@ def empty_log(registry: Database, seconds: float) -> bool:
             time.sleep(_PAUSE_SECONDS)
 
 
-def _rewrite_feedback(connection: sqlite3.Connection) -> None:
-    """Without its triggers, which would take most of the time, although no thumb changes."""
-    triggers = dict(connection.execute(_TRIGGERS))
+def _rewrite(connection: sqlite3.Connection, table: str) -> None:
+    """Without its triggers, which would take most of the time, although no row changes."""
+    triggers = dict(connection.execute(_TRIGGERS, (table,)))
     drop = ";".join(f'DROP TRIGGER "{name}"' for name in triggers)
     create = ";".join(triggers.values())
-    connection.executescript(_REWRITE_FEEDBACK.format(drop_triggers=drop, create_triggers=create))
+    connection.executescript(
+        _REWRITE.format(table=table, drop_triggers=drop, create_triggers=create)
+    )
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from sqlalchemy import delete, exists, select
 
 from audition.lifecycle import erasure
 from audition.lifecycle.platform import Platform
-from audition.registry import erasures
+from audition.registry import erasures, saved_chats
 from audition.registry.erasure_tables import ErasureRow
 from audition.registry.tables import now
 from audition.sweep.report import Report
@@ -22,7 +22,8 @@ def erase_old_text(platform: Platform, report: Report) -> None:
         return
     moment = now() - timedelta(days=days)
     with platform.registry.read() as session:
-        due = session.scalar(erasures.older_than(moment).limit(1))
+        reply = session.scalar(erasures.older_than(moment).limit(1))
+        due = reply is not None or saved_chats.has_older_than(session, moment)
     if due:
         report.do(
             f"erase the chats, replies and comments that are over {days:g} days old",

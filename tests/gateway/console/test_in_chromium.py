@@ -64,7 +64,7 @@ def test_html_stays_text_on_a_submissions_page(gateway, pair, open_page):
     page = open_page(f"/submissions/{id_}", "bo")
     shows_as_text(page, "h1", ".transcript .text", "#log li")
     say(page, MARKUP)
-    expect(page.locator(".turn")).to_have_count(3)
+    expect(page.locator(".turn:not(.writing)")).to_have_count(3)
     with gateway.state.registry.write() as session:
         logs.append(session, id_, f"late {MARKUP}")
     expect(page.locator("#log")).to_contain_text("late")

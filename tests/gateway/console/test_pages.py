@@ -107,7 +107,7 @@ def test_the_leaderboard_sorts_either_way_with_the_unrated_last(start_gateway):
 def test_a_battle_names_nobody_until_the_vote(gateway, admit, visit):
     ids = [admit(name, "someone", model_name=f"Secret {name}") for name in "xy"]
     voter = visit("ann", "voter")
-    blind = voter.call("POST", "/battles", 200, json={}).text
+    blind = voter.say("Hello")
     assert not any(word in blind for word in (*ids, "Secret"))
     left = re.search(r"data-said>(\w)<", blind)[1]
     ballot = re.search(r'data-vote="/console([^"]+)"', blind)[1]
@@ -119,7 +119,7 @@ def test_a_battle_names_nobody_until_the_vote(gateway, admit, visit):
 def test_a_judged_submissions_page_has_its_reports(gateway, driver, visit):
     record = driver.submit("tiny/llama")
     admin, path = visit("root", "admin"), f"/submissions/{record.submission_id}"
-    admin.call("POST", f"{path}/chat", 200, json={})
+    admin.say("Hello", record.submission_id)
     page = html.unescape(admin.call("GET", path, 200).text)
     with gateway.state.registry.read() as session:
         submission = submissions.get(session, record.submission_id)
@@ -151,10 +151,10 @@ def test_a_persona_file_that_breaks_is_named_to_admins_and_in_the_log(admit, vis
     ada, admin, file = visit("ada"), visit("root", "admin"), home / "personas/ann.yaml"
     file.parent.mkdir()
     file.write_text("name: <b>Ann\nmemory: Sails.")
-    for path in ("/arena", f"/submissions/{own}"):
+    for path in ("/arena", f"/chats/{own}"):
         assert ">&lt;b&gt;Ann</option>" in ada.call("GET", path, 200).text
     file.write_text("name: Ann\nmemry: Sails.")
-    for path in ("/arena", f"/submissions/{own}"):
+    for path in ("/arena", f"/chats/{own}"):
         page = ada.call("GET", path, 200).text
         assert "</option>" in page
         assert "ann.yaml" not in page

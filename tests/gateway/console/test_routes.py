@@ -34,12 +34,16 @@ ROUTES = {
     "GET /console/compare?id=a-spare_v1&id={submission_id}": (OWNER, {}),
     f"GET {ONE}": (OWNER, {}),
     f"GET {ONE}/preferences": (OWNER, {}),
-    f"POST {ONE}/chat": (DEVELOPERS, {"json": {}}),
     f"POST {ONE}/deactivate": (OWNER, {}),
     f"POST {ONE}/teardown": (OWNER, {}),
     "GET /console/arena": (SIGNED_IN, {}),
     "POST /console/sharing": (SIGNED_IN, {"data": {"share": "true"}}),
-    "POST /console/battles": (SIGNED_IN, {"json": {}}),
+    "GET /console/persona?name=Tobias": (SIGNED_IN, {}),
+    "GET /console/chats/{target}": (DEVELOPERS, {}),  # the submission. The arena is for voters too
+    "GET /console/chats/{target}/turns": (DEVELOPERS, {}),
+    "POST /console/chats/{target}/messages": (DEVELOPERS, {"json": {"message": "Hi"}}),
+    "POST /console/chats/{target}/stop": (DEVELOPERS, {}),
+    "POST /console/chats/{target}/restart": (DEVELOPERS, {"json": {}}),
     "POST /console/battles/{battle_id}/vote": (SIGNED_IN, {"data": {"winner": "tie"}}),
     "POST /console/replies/{reply_id}/thumb": (SIGNED_IN, {"data": {"up": "true"}}),
     "POST /console/sign-out": (ANYONE, {}),
@@ -73,6 +77,7 @@ def call(gateway, admit, visit, listed_server):
         battle = battles.get(caller, battles["owner"])
         names = {"battle_id": battle["battle_id"], "reply_id": battle["left"]["reply_id"]}
         named = endpoint if route.endswith("/key") else ids[-1]
+        names["target"] = endpoint if route.endswith("/restart") else named  # each chat is new
         method, path = route.format(submission_id=named, **names).split()
         sent = ROUTES[route][1]
         if route == "POST /console/sign-in":
@@ -145,7 +150,7 @@ def test_errors_are_pages_that_name_the_cause(visit):
         ("GET", "/nowhere", None, 404, "There is no such page."),
         ("GET", "/static/nothing.css", None, 404, "There is no such page."),
         ("GET", "/submissions/%00a_v1", None, 404, "There is no submission"),
-        ("GET", "/battles", None, 405, "Method Not Allowed"),
+        ("GET", "/sharing", None, 405, "Method Not Allowed"),
         ("GET", "?sort=luck", None, 400, "Sort by one of rank, model"),
         ("GET", "/submissions?offset=-1", None, 400, "offset: should be greater"),
         ("POST", "/submit", {"model_name": "x" * 500_000}, 413, "over 500,000 bytes"),

@@ -9,7 +9,6 @@ from audition.gateway import chats, submitting
 from audition.gateway.console.pages import ROOT, redirect, render
 from audition.gateway.console.report import PERIODS, report_on
 from audition.gateway.console.sessions import Developer
-from audition.gateway.refusals import Refusal
 from audition.gateway.routes import submissions as api
 from audition.gateway.routes.paging import Offset
 from audition.registry.tables import now
@@ -65,10 +64,6 @@ def submission(
     report = report_on(caller, record, period)
     wanted = 1 if report.busy or len(lines) == _LOG_LINES else _IDLE_POLL_SECONDS
     allowed = 60 / (_SHARE_OF_RATE_LIMIT * caller.gateway.settings.gateway.requests_per_minute)
-    try:
-        personas, no_chat = chats.personas(caller), None
-    except Refusal as refusal:  # which must not cost the rest of the page
-        personas, no_chat = [], str(refusal)
     return render(
         request,
         "submission.html",
@@ -79,8 +74,6 @@ def submission(
         poll_seconds=max(wanted, allowed),
         period=period,
         periods=PERIODS,
-        personas=personas,
-        no_chat=no_chat,
         takes_key=is_confidential(caller.base_url),
         sharing=chats.sharing(caller),
     )

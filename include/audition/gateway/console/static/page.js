@@ -6,20 +6,26 @@ export const $ = (selector, within = document) => within.querySelector(selector)
 export const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
 export const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
 
-/** The answer as a fragment. A refusal is thrown, with the server's own words. */
-export async function ask(url, options) {
+export function fragmentOf(html) {
+  const parsed = document.createElement("template");
+  parsed.innerHTML = html;
+  return parsed.content;
+}
+
+/** A refusal is thrown, with the server's own words. */
+export async function answerTo(url, options) {
   const response = await fetch(url, options).catch(() => {
     throw new Error("The gateway does not answer.");
   });
   if (response.redirected) throw new Error("You are signed out. Reload the page to sign in.");
-  const parsed = document.createElement("template");
-  parsed.innerHTML = await response.text();
-  if (response.ok) return parsed.content;
-  const message = $("#refusal", parsed.content)?.textContent;
+  if (response.ok) return response;
+  const message = $("#refusal", fragmentOf(await response.text()))?.textContent;
   throw Object.assign(new Error(message ?? `The gateway answered HTTP ${response.status}.`), {
     status: response.status,
   });
 }
+
+export const ask = async (url, options) => fragmentOf(await (await answerTo(url, options)).text());
 
 export const post = (url, fields) => ask(url, { method: "POST", body: new URLSearchParams(fields) });
 
