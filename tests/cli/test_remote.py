@@ -218,3 +218,22 @@ def test_what_a_client_cannot_do_is_bad_input(run, gateway, zoo):
     assert run.json("status", env=ann) == []
     with pytest.raises(InputError, match="set AUDITION_KEY"):
         run("status", env=ann | {"AUDITION_KEY": None})
+
+
+def test_a_files_own_token_is_sent_unasked_and_shown_nowhere(run, gateway, private, sent, tmp_path):
+    entries = [{"model_repo": repo, "hf_token": "hf_mine"} for repo in (private, "tiny/llama")]
+    (file := tmp_path / "list.json").write_text(json.dumps(entries))
+    done = run("submit", file, *FLAGS, "--json", env=gateway.client("ann"))
+    assert [record["admitted"] for record in json.loads(done.stdout)] == [True, True]
+    assert sent == ["/checks", "/checks", "/submissions"]
+    assert "hf_mine" not in done.output + repr(gateway.airflow.runs)
+
+
+def test_a_files_own_token_comes_before_the_login(run, hub, private, tmp_path):
+    (file := tmp_path / "s.yaml").write_text(
+        f"model_repo: {private}\nreward_repo: none\nplatform: vllm\nhf_token: hf_mine"
+    )
+    env = {"AUDITION_HUB_ENDPOINT": hub.url, "HF_TOKEN": "hf_other"}
+    assert "hf_mine" not in run("check", file, "--json", env=env).output
+    assert "hf_mine" not in run("quantize", file, tmp_path / "out", env=env).output
+    assert hub.tokens_seen - {None} == {"hf_mine"}

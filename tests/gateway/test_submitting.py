@@ -2,9 +2,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from audition.registry import runs, submissions
+from audition.registry import runs, submissions, tokens
 from audition.schemas.flow import Flow
 from tests.support.driver import QUICK
+from tests.support.endpoint import files_holding
 from tests.support.servers import eventually
 
 SUBMIT = "/api/v1/submissions"
@@ -153,3 +154,26 @@ def test_a_hub_token_serves_its_own_download_and_is_then_gone(
     with gateway.state.registry.read() as session:
         assert submissions.get(session, own.json()["submission_id"]).hub_token is None
     assert TOKEN not in repr(gateway.airflow.runs)
+
+
+def test_the_originals_token_and_platform_are_taken_on_every_route(gateway, hub, zoo, home):
+    token = "unlike-any-pattern"
+    repo = hub.publish("tiny/private", zoo / "second", token=token)
+    spec = SPEC | {"model_repo": repo, "hf_token": token, "platform": "vllm"}
+    said = gateway.call("ada", "POST", "/api/v1/checks", 200, json=spec).text
+    for path, status in ((SUBMIT, 202), ("/models/submit", 200)):
+        answer = gateway.call("ada", "POST", path, status, json=spec | {"temperature": status})
+        with gateway.state.registry.read() as session:
+            sealed = submissions.get(session, answer.json()["submission_id"]).hub_token
+            assert tokens.unseal_in(session, sealed) == token
+        said += answer.text
+    for mistake, problem in (
+        ({"hub_token": "another"}, "hub_token and hf_token hold different"),
+        ({"hf_token": [token]}, "should be one word"),
+        ({"hf-token": token}, "hf-token: unknown key. Did you mean hf_token?"),
+        ({"engine": "vllm"}, "engine: unknown key"),
+    ):
+        said += (refusal := gateway.call("ada", "POST", SUBMIT, 400, json=spec | mistake).text)
+        assert problem in refusal
+    assert token not in said + repr(gateway.airflow.runs)
+    assert files_holding(token, home) == []

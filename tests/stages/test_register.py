@@ -66,3 +66,11 @@ def test_a_parent_dags_lineage_is_no_part_of_the_request(driver):
     assert driver.scheduled_task(**as_a_parent_dag_sends({"dry_run": True})).is_dry_run()
     with pytest.raises(InputError, match="dryrun: unknown key"):
         driver.scheduled_task(**as_a_parent_dag_sends({"dryrun": True})).is_dry_run()
+
+
+def test_a_token_in_a_runs_conf_is_refused_unquoted(driver):
+    with pytest.raises(InputError, match=r"hf_token: .* hub_conn_id") as refused:
+        driver.open(Flow.SUBMISSION, {"model_repo": "tiny/llama", "hf_token": "pasted"})
+    assert "pasted" not in str(refused.value)
+    run = driver.open(Flow.SUBMISSION, form(model_repo="tiny/llama", hf_token="", platform="vllm"))
+    assert run.submission_id == "tiny-llama_v1"

@@ -61,9 +61,9 @@ class Hub:
             return False
 
 
-def callers_hub(settings: Settings) -> Hub:
-    """The Hub as whoever runs this command is logged in to it."""
-    return Hub(settings.hub_endpoint, saved_token())
+def callers_hub(settings: Settings, token: str | None = None) -> Hub:
+    """The Hub with a submission's own token, or as whoever runs this command is logged in."""
+    return Hub(settings.hub_endpoint, token or saved_token())
 
 
 class HubSource:

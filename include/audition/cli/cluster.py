@@ -10,7 +10,7 @@ from rich.text import Text
 
 from audition.cli import options
 from audition.cli.output import Exit, out, printable, say, show_json
-from audition.cli.source import spec_from
+from audition.cli.source import spec_and_hub_token
 from audition.schemas import names
 from audition.schemas.resolving import resolved_spec
 from audition.settings import load_settings
@@ -55,7 +55,7 @@ def render(
 ) -> None:
     """Print a submission's InferenceService on the cluster, or its Deployment and Service."""
     settings = load_settings().model_copy(update={"mode": "cluster"})
-    spec = spec_from(
+    spec, hub_token = spec_and_hub_token(
         source, settings, assignments, folders=False, reward_repo=reward_repo, formatter=formatter
     )
 
@@ -69,8 +69,9 @@ def render(
     from audition.serving.memory import reward_memory_gb
 
     spec = with_default_reward(spec, settings)
-    found = preflight(spec, callers_hub(settings), limits=settings.limits, arena=settings.arena)
-    assert found.model  # `spec_from` takes only a repo
+    hub = callers_hub(settings, hub_token)
+    found = preflight(spec, hub, limits=settings.limits, arena=settings.arena)
+    assert found.model  # `spec_and_hub_token` takes only a repo
     spec = resolved_spec(spec, found)
     require_supported(settings.cluster, spec.generation_params, found.model)
     service = service_spec(

@@ -20,7 +20,7 @@ from audition.cli.output import (
     show_json,
     show_progress,
 )
-from audition.cli.source import SubmissionSource, spec_from
+from audition.cli.source import SubmissionSource, spec_and_hub_token
 from audition.cli.variants import check_all, parse_entry
 from audition.errors import InputError
 from audition.schemas.formatter import AUTO
@@ -44,8 +44,8 @@ def check(
     )
     backend = options.submissions(send_hub_token)
     if not given.is_list:
-        spec, key = parse_entry(backend, given)
-        found = backend.check(spec, key)
+        spec, secrets = parse_entry(backend, given)
+        found = backend.check(spec, secrets)
         if as_json:
             show_json(found.model_dump(mode="json"))
         else:
@@ -99,7 +99,7 @@ def quantize(
 ) -> None:
     """Quantize a model or an adapter into a folder that transformers and vLLM can load."""
     settings = load_settings()
-    spec = spec_from(source, settings, scheme=scheme, base_repo=base_repo)
+    spec, hub_token = spec_and_hub_token(source, settings, scheme=scheme, base_repo=base_repo)
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target} exists and is not an empty folder. Choose another.")
 
@@ -108,7 +108,7 @@ def quantize(
     from audition.checkpoints.hub import callers_hub
 
     show_progress()
-    model = open_model(callers_hub(settings), spec)
+    model = open_model(callers_hub(settings, hub_token), spec)
     manifest = quantize_into(model, target.resolve(), device, spec.scheme)
     how = "merged, " if isinstance(model, AdapterSource) else ""
     how += "unquantized" if manifest.scheme == "none" else manifest.scheme
@@ -131,7 +131,9 @@ def serve(
 ) -> None:
     """Run the predictor alone, named `model`. With no reward model, the first sample wins."""
     settings = load_settings()
-    spec = spec_from(artifact, settings, assignments, reward_repo=reward_repo, formatter=formatter)
+    spec, hub_token = spec_and_hub_token(
+        artifact, settings, assignments, reward_repo=reward_repo, formatter=formatter
+    )
 
     from audition.checkpoints.adapters.source import open_model
     from audition.checkpoints.chat_template import auto_formatter, read_chat_template
@@ -141,7 +143,7 @@ def serve(
     from audition.serving.config import PredictorConfig
 
     show_progress()
-    hub = callers_hub(settings)
+    hub = callers_hub(settings, hub_token)
     if spec.formatter == AUTO:
         spec = auto_formatter(spec, read_chat_template(open_model(hub, spec)))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the folder below is removed

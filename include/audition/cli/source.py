@@ -12,6 +12,7 @@ from audition.inputs.documents import read_document
 from audition.inputs.repo_names import is_hub_url
 from audition.inputs.typed import typed_json
 from audition.schemas.endpoint import take_from_endpoint
+from audition.schemas.hub_token import take_hub_token
 from audition.schemas.parsing import parse_spec
 from audition.schemas.repo import is_folder
 from audition.schemas.spec import NO_REWARD, GenerationParams, Spec
@@ -64,24 +65,31 @@ class SubmissionSource:
 
 
 def spec_from(
+    text: str, settings: Settings, assignments: list[str] | None = None, **flags: Any
+) -> Spec:
+    return spec_and_hub_token(text, settings, assignments, **flags)[0]
+
+
+def spec_and_hub_token(
     text: str,
     settings: Settings,
     assignments: list[str] | None = None,
     *,
     folders: bool = True,
     **flags: str | None,
-) -> Spec:
+) -> tuple[Spec, str | None]:
     """For the commands that do their work on this machine, and on one model."""
     source = SubmissionSource(text, assignments, **flags)
     if len(source.entries) > 1:
         raise InputError(f"{text} holds a list, which only `submit` and `check` take.")
     fields, _ = take_from_endpoint(source.fields(source.entries[0]), "key_env")
+    fields, hub_token = take_hub_token(fields)
     spec = parse_spec(fields, settings.limits, folders=folders)
     if not spec.model_repo:
         raise InputError(
             f"{text} has no model_repo. Only `submit` and `check` take its {spec.kind}."
         )
-    return spec
+    return spec, hub_token
 
 
 def _file_named(text: str) -> Path | None:

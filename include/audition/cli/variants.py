@@ -3,11 +3,12 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from audition.cli.backends import StartedRun, Submissions
+from audition.cli.backends import Secrets, StartedRun, Submissions
 from audition.cli.endpoint_keys import with_key_apart
 from audition.cli.output import say
 from audition.cli.source import SubmissionSource
 from audition.errors import AuditionError, InputError, error_for
+from audition.schemas.hub_token import take_hub_token
 from audition.schemas.record import Preflight
 from audition.schemas.spec import Spec
 
@@ -16,19 +17,19 @@ class CheckedVariant(NamedTuple):
     label: str
     spec: Spec
     found: Preflight
-    key: str | None  # an endpoint's
+    secrets: Secrets
 
 
 def parse_entry(
     backend: Submissions, source: SubmissionSource, index: int = 0
-) -> tuple[Spec, str | None]:
-    """With its endpoint's key. A file may be a stranger's, so it is said where that goes."""
-    fields = source.fields(source.entries[index])
+) -> tuple[Spec, Secrets]:
+    """A file may be a stranger's, so it is said where an endpoint's key goes."""
+    fields, hub_token = take_hub_token(source.fields(source.entries[index]))
     rest, key = with_key_apart(fields)
     spec = backend.parse(rest)
     if key and spec.endpoint:
         say(f"The key in {fields['endpoint']['key_env']} is sent to {spec.endpoint.url}.", "dim")
-    return spec, key
+    return spec, Secrets(key, hub_token)
 
 
 def check_all(
@@ -45,9 +46,9 @@ def check_all(
     refused = defaultdict(list)  # by message, since entries that share a mistake are common
     for index in range(len(source.entries)):
         try:
-            spec, key = parse_entry(backend, source, index)
-            found = backend.check(spec, key)
-            variants.append(CheckedVariant(source.label(index), spec, found, key))
+            spec, secrets = parse_entry(backend, source, index)
+            found = backend.check(spec, secrets)
+            variants.append(CheckedVariant(source.label(index), spec, found, secrets))
         except InputError as error:
             refused[str(error)].append(source.label(index))
     total, lines = len(source.entries), []
@@ -79,9 +80,9 @@ def check_all(
 def start_all(backend: Submissions, source: SubmissionSource) -> list[StartedRun]:
     runs: list[StartedRun] = []
     variants = check_all(backend, source, backend.quota_left(), backend.entries_left())
-    for label, spec, _, key in variants:
+    for label, spec, _, secrets in variants:
         try:
-            runs.append(backend.submit(spec, key))
+            runs.append(backend.submit(spec, secrets))
         except AuditionError as error:
             message = f"{label} did not start: {error}\n{_what_started(runs)}"
             raise error_for(error.fault, message, error.code) from None

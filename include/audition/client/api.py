@@ -26,6 +26,7 @@ from audition.schemas.chat import ChatRequest
 from audition.schemas.endpoint import take_from_endpoint
 from audition.schemas.erasure import Erasure
 from audition.schemas.flags import FlaggedReply, Ruling
+from audition.schemas.hub_token import take_hub_token
 from audition.schemas.live import LiveMeasures
 from audition.schemas.record import LogLine, Preflight, Record
 from audition.schemas.report import Report
@@ -380,7 +381,8 @@ class Client(
         self, model_repo: str | None, hub_token: str | None, fields: dict[str, object]
     ) -> dict[str, object]:
         self._http.sendable(take_from_endpoint(fields, "key")[1], _KEY)
-        return {"model_repo": model_repo, "hub_token": self._http.sendable(hub_token), **fields}
+        fields, token = take_hub_token({**fields, "hub_token": hub_token})
+        return {"model_repo": model_repo, "hub_token": self._http.sendable(token), **fields}
 
     def _act(
         self,

@@ -26,6 +26,7 @@ from audition.registry.tables import Submission
 from audition.schemas.competition import CompetitionRules
 from audition.schemas.endpoint import checked_key, take_from_endpoint
 from audition.schemas.hold import Hold
+from audition.schemas.hub_token import checked_token
 from audition.schemas.parsing import parse_spec
 from audition.schemas.record import LogLine, Preflight, Record
 from audition.schemas.role import Role
@@ -40,7 +41,7 @@ _PREFLIGHT_WAIT_SECONDS = 5
 
 def check(caller: Caller, fields: Mapping[str, Any], hub_token: object = None) -> Preflight:
     fields, key = take_from_endpoint(fields, "key")
-    spec, token, gateway = _spec(caller, fields), _token(hub_token), caller.gateway
+    spec, token, gateway = _spec(caller, fields), checked_token(hub_token), caller.gateway
     require_permitted(caller.requester, spec)
     with gateway.registry.read() as session:
         outlook = intake.outlook(session, caller.name, spec)
@@ -97,7 +98,7 @@ def submit(
     idempotency_key: str | None = None,
 ) -> Record:
     fields, given = take_from_endpoint(fields, "key")
-    spec, token, key = _spec(caller, fields), _token(hub_token), checked_key(given)
+    spec, token, key = _spec(caller, fields), checked_token(hub_token), checked_key(given)
     if spec.endpoint and not _is_a_repeat(caller, idempotency_key):
         caller.gateway.lifecycle.require_may_enter(caller.requester, spec)
         _check_endpoint(caller, spec, key)  # so that a mistake stores no key and no record
@@ -122,7 +123,7 @@ def redeploy(
     id_, key = _own_id(caller, submission_id), checked_key(endpoint_key)
     caller.gateway.airflow_watch.refresh()
     with _turn_to_check(caller) if key else nullcontext():
-        caller.gateway.lifecycle.redeploy(caller.requester, id_, _token(hub_token), key)
+        caller.gateway.lifecycle.redeploy(caller.requester, id_, checked_token(hub_token), key)
     return record(caller, id_)
 
 
@@ -225,13 +226,3 @@ def _spec(caller: Caller, fields: Mapping[str, Any]) -> Spec:
     if spec.reward_repo == disclosure.source(default_reward(settings), Role.DEVELOPER):
         spec = spec.model_copy(update={"reward_repo": None})
     return with_default_reward(spec, settings)
-
-
-def _token(given: object) -> str | None:
-    """It goes into a header and an environment. No message may quote it."""
-    if given is None or (isinstance(given, str) and not given.strip()):
-        return None
-    token = given.strip() if isinstance(given, str) else ""
-    if not (0 < len(token) <= 2000 and token.isascii() and token.isprintable()) or " " in token:
-        raise InputError("The Hub token should be one word of ASCII, such as hf_ and 34 letters.")
-    return token

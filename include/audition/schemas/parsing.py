@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from audition.errors import InvalidFields, Problem, field_problems, visible
 from audition.schemas.endpoint import EndpointSpec
 from audition.schemas.formatter import Formatter
+from audition.schemas.hub_token import TOKEN_FIELDS
 from audition.schemas.kind import Kind
 from audition.schemas.record import Record
 from audition.schemas.repo import is_folder
@@ -16,6 +17,7 @@ from audition.settings.pipeline import Limits
 
 _KEYS = [
     *Spec.model_fields,
+    *TOKEN_FIELDS,
     *GenerationParams.model_fields,
     *(f"endpoint.{key}" for key in (*EndpointSpec.model_fields, "key_env")),
     *(f"generation_params.{key}" for key in GenerationParams.model_fields),
@@ -68,6 +70,7 @@ def parse_spec(fields: Mapping[str, Any], limits: Limits, *, folders: bool = Fal
     submitted.
     """
     given = _filled(_without_results(fields))
+    given.pop("platform", None)  # Chaiverse's choice of engine, which is the operator's here
     problems = _one_contestant(given)
     flat = {key: given.pop(key) for key in GenerationParams.model_fields if key in given}
     if isinstance(nested := given.get("generation_params", {}), Mapping):

@@ -8,12 +8,13 @@ from audition.lifecycle import endpoints, recovery
 from audition.lifecycle.actions import Requester
 from audition.schemas.endpoint import checked_key
 from audition.schemas.flow import Flow
+from audition.schemas.hub_token import TOKEN_FIELDS
 from audition.schemas.parsing import CONTESTANT_FIELDS, parse_spec
 from audition.stages.shared.registration import required_submission, tie_to_submission
 from audition.stages.shared.task import Task
 
 _ENDPOINT_PREFIX = "endpoint_"
-_NOT_OF_A_SPEC = ("submission_id", "hub_conn_id", "endpoint_conn_id", "reason")
+_NOT_OF_A_SPEC = ("submission_id", "hub_conn_id", "endpoint_conn_id", "reason", *TOKEN_FIELDS)
 
 
 def register(task: Task) -> str:
@@ -25,6 +26,12 @@ def _request(task: Task, by: Requester) -> None:
     if task.flow is Flow.EVALUATION:
         platform.lifecycle.evaluate(by, required_submission(task))
         return
+    for name in filter(task.request.get, TOKEN_FIELDS):
+        raise InputError(
+            f"{name}: Airflow stores a run's conf and shows it, so a token is never taken from "
+            "there. Delete this run, and revoke the token. Make a new one the password of a "
+            "connection, and name that in hub_conn_id."
+        )
     fields = {k: v for k, v in task.request.items() if k not in _NOT_OF_A_SPEC}
     parse = partial(parse_spec, limits=platform.settings.limits)
     given = [field for field in CONTESTANT_FIELDS if str(fields.get(field) or "").strip()]

@@ -1,7 +1,7 @@
 """What the commands act on: this machine's registry, or the gateway in the setting `url`."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -38,6 +38,14 @@ def refuse_user(user: str | None) -> None:
 
 
 @dataclass(frozen=True)
+class Secrets:
+    """What a submission file gives beside its spec."""
+
+    endpoint_key: str | None = field(default=None, repr=False)
+    hub_token: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
 class StartedRun:
     submission_id: str
     logged_before: int  # the number of the last log line that is older than this run
@@ -47,8 +55,7 @@ class StartedRun:
 class Submissions(Protocol):
     def parse(self, fields: Mapping[str, Any]) -> Spec: ...
 
-    def check(self, spec: Spec, key: str | None = None) -> Preflight:
-        """`key` is an endpoint's, here and below."""
+    def check(self, spec: Spec, secrets: Secrets) -> Preflight: ...
 
     def quota_left(self) -> int | None:
         """How many more may be submitted now, if there is a quota."""
@@ -59,11 +66,11 @@ class Submissions(Protocol):
     def thresholds(self) -> Thresholds:
         """What the gates hold scores against today."""
 
-    def submit(self, spec: Spec, key: str | None = None) -> StartedRun:
+    def submit(self, spec: Spec, secrets: Secrets) -> StartedRun:
         """After a check, so that a typing mistake leaves no record and starts nothing."""
 
     def start(self, flow: Flow, submission_id: str, key: str | None = None) -> StartedRun:
-        """A redeploy, an evaluation or a teardown."""
+        """A redeploy, an evaluation or a teardown. `key` is an endpoint's."""
 
     def replace_key(self, submission_id: str, key: str) -> None: ...
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from audition.cli.backends import StartedRun, refuse_user
+from audition.cli.backends import Secrets, StartedRun, refuse_user
 from audition.cli.output import say, warn
 from audition.errors import PlatformError
 from audition.inputs.repo_names import trained_id
@@ -36,18 +36,17 @@ class LocalSubmissions:
 
         return Control(self._settings, say, self._reason)
 
-    @cached_property
-    def _hub(self) -> "Hub":
+    def _hub(self, token: str | None = None) -> "Hub":
         from audition.checkpoints.hub import callers_hub
 
-        return callers_hub(self._settings)
+        return callers_hub(self._settings, token)
 
     def parse(self, fields: Mapping[str, Any]) -> Spec:
         return parse_spec(fields, self._settings.limits, folders=self._settings.mode == "embedded")
 
-    def check(self, spec: Spec, key: str | None = None) -> Preflight:
+    def check(self, spec: Spec, secrets: Secrets) -> Preflight:
         outlook = self._outlook(spec)
-        return self._preflight(spec, key, outlook.competition).with_outlook(outlook)
+        return self._preflight(spec, secrets, outlook.competition).with_outlook(outlook)
 
     @property
     def _has_registry(self) -> bool:
@@ -68,11 +67,11 @@ class LocalSubmissions:
             say(f"Warning: it is not checked against any competition's rules. {error}", "yellow")
             return Outlook()
 
-    def _preflight(self, spec: Spec, key: str | None, rules: CompetitionRules | None) -> Preflight:
+    def _preflight(self, spec: Spec, secrets: Secrets, rules: CompetitionRules | None) -> Preflight:
         if spec.endpoint:
             from audition.lifecycle import endpoints
 
-            return endpoints.check(self._settings, spec, key)
+            return endpoints.check(self._settings, spec, secrets.endpoint_key)
         if spec.blend:
             return self.control.check_blend(spec)
 
@@ -80,7 +79,8 @@ class LocalSubmissions:
 
         limits, arena, reward = self._settings.limits, self._settings.arena, spec.reward_source
         trained = self.control.trained_facts(reward) if trained_id(reward) else None
-        return preflight(spec, self._hub, limits=limits, arena=arena, trained=trained, rules=rules)
+        hub = self._hub(secrets.hub_token)
+        return preflight(spec, hub, limits=limits, arena=arena, trained=trained, rules=rules)
 
     def quota_left(self) -> None:
         return None
@@ -91,19 +91,20 @@ class LocalSubmissions:
     def thresholds(self) -> Thresholds:
         return thresholds_of(self._settings.gates)
 
-    def submit(self, spec: Spec, key: str | None = None) -> StartedRun:
+    def submit(self, spec: Spec, secrets: Secrets) -> StartedRun:
         from audition.lifecycle.default_reward import with_default_reward
 
         spec = with_default_reward(spec, self._settings)
         if self._has_registry:
             self.control.require_may_enter(spec)  # before the wait for a check and for the stack
-        self.check(spec, key)
-        id_ = self.control.submit(spec, self._hub.token if spec.model_repo else None, key)
+        self.check(spec, secrets)
+        token = self._hub(secrets.hub_token).token if spec.model_repo else None
+        id_ = self.control.submit(spec, token, secrets.endpoint_key)
         return StartedRun(id_, 0, partial(self.control.is_running, Flow.SUBMISSION, id_))
 
     def start(self, flow: Flow, submission_id: str, key: str | None = None) -> StartedRun:
         logged = self.log(submission_id, 0)[-1].number
-        token = self._hub.token if flow is Flow.SUBMISSION else None
+        token = self._hub().token if flow is Flow.SUBMISSION else None
         self.control.start(flow, submission_id, token, key)
         return StartedRun(
             submission_id, logged, partial(self.control.is_running, flow, submission_id)

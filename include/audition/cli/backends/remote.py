@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from audition.cli.backends import StartedRun
+from audition.cli.backends import Secrets, StartedRun
 from audition.cli.backends.hub_login import HubLogin
 from audition.client.api import Client
 from audition.client.transport import Transport
@@ -72,8 +72,10 @@ class RemoteSubmissions(_Remote):
                 )
         return parse_spec(fields, self.rules().limits)
 
-    def check(self, spec: Spec, key: str | None = None) -> Preflight:
-        return self._client.check(**_fields(spec, key)) if spec.endpoint else self._check(spec)[0]
+    def check(self, spec: Spec, secrets: Secrets) -> Preflight:
+        if spec.endpoint:
+            return self._client.check(**_fields(spec, secrets.endpoint_key))
+        return self._check(spec, secrets.hub_token)[0]
 
     def quota_left(self) -> int | None:
         return self.rules().submissions_left
@@ -84,9 +86,11 @@ class RemoteSubmissions(_Remote):
     def thresholds(self) -> Thresholds:
         return thresholds_of(self.rules())
 
-    def submit(self, spec: Spec, key: str | None = None) -> StartedRun:
-        token = None if spec.endpoint else self._check(spec)[1]  # the gateway checks an endpoint
-        record = self._client.submit(**_fields(spec, key), hub_token=token, reason=self._reason)
+    def submit(self, spec: Spec, secrets: Secrets) -> StartedRun:
+        # The gateway checks an endpoint itself.
+        token = None if spec.endpoint else self._check(spec, secrets.hub_token)[1]
+        fields = _fields(spec, secrets.endpoint_key)
+        record = self._client.submit(**fields, hub_token=token, reason=self._reason)
         id_ = record.submission_id
         return StartedRun(id_, 0, partial(self._awaits_verdict, id_))
 
@@ -148,12 +152,15 @@ class RemoteSubmissions(_Remote):
         on_text(reply.prediction.model_output)
         return reply
 
-    def _check(self, spec: Spec) -> tuple[Preflight, str | None]:
-        """With the Hub token that it took. What passes without one is never sent one."""
+    def _check(self, spec: Spec, given: str | None) -> tuple[Preflight, str | None]:
+        """With the Hub token that it took. What passes without one is never sent one.
+
+        A token that is `given` in the submission was meant to be sent, so nobody is asked.
+        """
         try:
             return self._client.check(**_fields(spec)), None
         except InputError:
-            if not (token := self._login.token_for(_hub_repos(spec))):
+            if not (token := given or self._login.token_for(_hub_repos(spec))):
                 raise
         return self._client.check(**_fields(spec), hub_token=token), token
 

@@ -13,6 +13,7 @@ from audition.gateway.caller import Caller, gateway_of
 from audition.gateway.routes.bearer import Bearer, Developer, VoterOrUser, authenticate
 from audition.registry.tables import Event, Submission, now
 from audition.schemas.chat import Turn, UserChat
+from audition.schemas.hub_token import take_hub_token
 from audition.schemas.record import Record
 from audition.schemas.status import Status
 from audition.schemas.views import Thumb
@@ -46,8 +47,8 @@ def _accepted(record: Record) -> dict[str, Any]:
 
 @router.post("/models/submit")
 def submit(caller: Developer, fields: Annotated[dict[str, Any], Body()]) -> dict[str, Any]:
-    """Submit a model, with `hf_auth_token` for a private repo."""
-    token = fields.pop("hf_auth_token", None)
+    """Submit a model, with `hf_token` or `hf_auth_token` for a private repo."""
+    fields, token = take_hub_token(fields)
     return _accepted(submitting.submit(caller, fields, token))
 
 
@@ -57,7 +58,7 @@ def submit_blend(caller: Developer, fields: Annotated[dict[str, Any], Body()]) -
     if not fields.get("submissions"):
         raise InputError("The blend is not valid: `submissions` should list its members' ids.")
     fields["blend"] = fields.pop("submissions")
-    return _accepted(submitting.submit(caller, fields))
+    return _accepted(submitting.submit(caller, *take_hub_token(fields)))
 
 
 @router.get("/models/")

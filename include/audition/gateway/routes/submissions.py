@@ -12,6 +12,7 @@ from audition.gateway import submitting
 from audition.gateway.routes.bearer import Developer
 from audition.gateway.routes.paging import Limit, Offset, download
 from audition.gateway.routes.reasons import AuditedDeveloper
+from audition.schemas.hub_token import take_hub_token
 from audition.schemas.record import LogLine, Preflight, Record
 from audition.schemas.status import Status
 from audition.schemas.summary import Summary
@@ -22,8 +23,8 @@ router = APIRouter(prefix="/api/v1", tags=["Submissions"])
 Fields = Annotated[
     dict[str, Any],
     Body(
-        description="The fields of a submission file, with `hub_token` for a private repo, and an "
-        "endpoint's key itself as `endpoint.key`.",
+        description="The fields of a submission file, with `hub_token` or `hf_token` for a private "
+        "repo, and an endpoint's key itself as `endpoint.key`.",
         examples=[{"model_repo": "HuggingFaceTB/SmolLM2-360M-Instruct", "temperature": 0.7}],
     ),
 ]
@@ -35,8 +36,7 @@ def check(caller: Developer, fields: Fields) -> Preflight:
     """Run a submission's fields through preflight alone, and render a short chat. Nothing is
     stored.
     """
-    token = fields.pop("hub_token", None)
-    return submitting.check(caller, fields, token)
+    return submitting.check(caller, *take_hub_token(fields))
 
 
 @router.get("/repo-access")
@@ -55,7 +55,7 @@ def submit(
     """Submit the fields of a submission file, with `hub_token` or `endpoint.key` if one is needed.
     Sent again with the same `Idempotency-Key` header, it gives the first one's record.
     """
-    token = fields.pop("hub_token", None)
+    fields, token = take_hub_token(fields)
     fields.pop("reason", None)  # the caller has it
     record = submitting.submit(caller, fields, token, idempotency_key)
     response.headers["Location"] = f"{router.prefix}/submissions/{record.submission_id}"
