@@ -1,6 +1,7 @@
 import pytest
 
 from audition.arena.conversations import Step, step_from
+from audition.schemas.chat import Turn
 from tests.support.live import chat_of
 
 EARLIER = chat_of("Hi", "Hello.", "How are you?")
@@ -37,3 +38,16 @@ def test_a_system_prompt_that_tells_the_time_hides_no_retry():
 
 def test_a_shared_greeting_does_not_join_two_conversations():
     assert step_from(chat_of("Come in.", "Hi"), "Sit.", chat_of("Come in.", "Thanks")) is None
+
+
+def test_a_note_that_moves_and_a_prefill_change_no_step():
+    def sent(*messages, prefill=""):
+        chat, notes = chat_of(*messages), [Turn(sender="System", message="Hush.", role="system")]
+        history = (*chat.chat_history, *notes * 4)
+        return chat.model_copy(update={"chat_history": history, "prefill": prefill})
+
+    first = sent("Hi", prefill="Oh,")
+    assert step_from(first, " hello.", first) is Step.RETRY
+    assert step_from(first, " hello.", sent("Oh, hello.", "Good")) is Step.NEXT_MESSAGE
+    assert step_from(first, " hello.", sent("Hi", prefill="Oh, hello.")) is Step.NEXT_MESSAGE
+    assert step_from(first, " hello.", sent("Good day")) is None

@@ -123,3 +123,23 @@ def test_every_export_joins_by_the_battles_id(arena):
     assert [(votes[r["battle_id"]]["winner"], r["chosen"][0]["content"]) for r in whole] == expected
     assert [(votes[r["battle_id"]]["winner"], r["chosen"]) for r in own] == expected
     assert thumb.battle_id == own[1]["battle_id"]
+
+
+def test_a_group_with_a_note_and_a_prefill_is_trained_on_as_it_was_said(registry, tmp_path):
+    def turns(guest, host):
+        return (
+            Turn(sender="Otto", message=f"Sit, {guest}.", role="bot"),
+            Turn(sender=guest, message="Thanks.", role="user"),
+            Turn(sender="System", message=f"{host} is asleep.", role="system"),
+        )
+
+    arena, history = ArenaBuilder(registry), turns("Priya", "Marek")
+    chat = ChatRequest(bot_name="Ines", user_name="Marek", chat_history=history, prefill="Priya,")
+    arena.battle(arena.admit("x"), arena.admit("y"), "left", texts=(" eat.", " go."), chat=chat)
+    with registry.read() as session:
+        (file := tmp_path / "pairs.jsonl").write_text("".join(arena_preferences_jsonl(session)))
+    (pair,) = read_preferences(file)
+    assert (pair.chosen, pair.rejected, pair.chat.bot_name) == ("User, eat.", "User, go.", "Ines")
+    assert [(pair.chat.role_of(t), t.sender, t.message) for t in pair.chat.chat_history] == [
+        (turn.role, turn.sender, turn.message) for turn in turns("User", "User")
+    ]

@@ -322,3 +322,59 @@ def test_a_job_gets_the_key_from_its_environment_and_reports_its_charges(
     for line in capsys.readouterr().out.splitlines():
         output.note(lambda passed: server.meter.charge(*reported_charge(passed)), line)
     assert server.meter.spent == {"id": pytest.approx(0.22)}
+
+
+GROUP = ChatRequest(
+    bot_name="Tove",
+    chat_history=(
+        Turn(sender="User", message="Hello"),
+        Turn(sender="Tove", message="Welcome."),
+        Turn(sender="Pim", message="Mind the rope.", role="bot"),
+        Turn(sender="System", message="Fog rolls in.", role="system"),
+    ),
+)
+
+
+def test_speakers_and_a_late_system_message_are_sent_at_their_place(server, ask):
+    server.say = lambda _: ["To", "ve: ", "Hold on."]
+    assert ask(chat=GROUP).prediction.model_output == "Hold on."
+    assert server.bodies[0]["messages"][1:] == [
+        {"role": "user", "content": "Hello"},
+        {"role": "assistant", "content": "Tove: Welcome.\n\nPim: Mind the rope."},
+        {"role": "system", "content": "Fog rolls in."},
+    ]
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_server_that_refuses_a_late_system_message_gets_it_as_the_users(server, ask, status):
+    answer = ask(error(status, "System message must be at the beginning."), chat=GROUP)
+    assert server.bodies[1]["messages"][-1] == {"role": "user", "content": "System: Fog rolls in."}
+    assert answer.prediction.model_input.endswith("user: System: Fog rolls in.\nassistant:")
+
+
+@pytest.mark.parametrize(
+    ("prefill", "pieces", "reply"),
+    [
+        ("We sail at", ["dawn."], " dawn."),
+        ("We sail at ", [" dawn."], "dawn."),
+        ("We sail at", ["We sail", " at", " dawn."], " dawn."),
+        ("We sail at da", ["We sail at dawn."], "wn."),
+        ("We sail", ["We", " do."], " We do."),
+        ("We sail", [", I hope."], ", I hope."),
+    ],
+)
+def test_a_reply_joins_its_prefill(server, ask, prefill, pieces, reply):
+    server.say = lambda _: pieces
+    assert ask(chat=CHAT.model_copy(update={"prefill": prefill})).prediction.model_output == reply
+    begun, asking = server.bodies[0]["messages"][-2:]
+    assert begun == {"role": "assistant", "content": prefill}
+    assert "from exactly where it stops" in asking["content"]
+
+
+def test_a_long_instruction_leaves_an_endpoint_the_message_that_it_is_about():
+    note = Turn(sender="System", message="Be brief. " * 900, role="system")
+    chat = CHAT.model_copy(update={"chat_history": (*CHAT.chat_history, note)})
+    *_, message, instruction = messages_of(chat, 256, alternating=False)
+    assert message == {"role": "user", "content": "Hello"}
+    assert instruction["content"].startswith("Be brief.")
+    assert 900 < len(instruction["content"]) < 1024

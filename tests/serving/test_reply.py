@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from audition.checkpoints.source import FolderSource
 from audition.checkpoints.tokenizer import ChatTokenizer
@@ -74,3 +75,13 @@ def test_text_is_shown_as_soon_as_it_is_sure_to_stay(tokenizer, text, params, ex
     while not reply.finished:
         reply.append(next(tokens))
     assert pieces == expected
+
+
+@pytest.mark.parametrize(("token", "text"), [(1, " boat"), (2, "house")])
+def test_sentencepiece_keeps_the_space_that_parts_a_reply_from_its_prefill(tmp_path, token, text):
+    pieces = Tokenizer(models.Unigram([("\u2581a", -1), ("\u2581boat", -1), ("house", -1)], 0))
+    pieces.pre_tokenizer, pieces.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    pieces.save(str(tmp_path / "tokenizer.json"))
+    reply = Reply(ChatTokenizer(FolderSource(tmp_path)), GenerationParams())
+    reply.append(token)
+    assert reply.sample.text == text

@@ -129,3 +129,13 @@ def test_a_pass_that_fails_fails_every_request_in_it_and_no_later_one(tmp_path):
         with failing, pytest.raises(MemoryError):
             score_at_once(reward)
         assert len(score_at_once(reward)[0]) == sum(len(replies) for _, replies in REQUESTS)
+
+
+def test_a_reply_is_scored_with_its_prefill_and_a_long_one_hides_no_reply(tmp_path):
+    reward = RewardModel(save_reward_model(tmp_path / "reward"))
+
+    def score(prefill, *replies):
+        return reward.score(CHAT.model_copy(update={"prefill": prefill}), replies, Formatter(), 512)
+
+    assert score("The fer", "ry sank.", "n grew.") == score("", "The ferry sank.", "The fern grew.")
+    assert len(set(score("On and on. " * 400, "It sank.", "It grew.")[1])) == 2

@@ -9,6 +9,7 @@ from audition.arena.preferences import all_decided
 from audition.registry import caps, votes
 from audition.registry.arena_tables import Battle
 from audition.schemas.chat import ChatRequest, Turn
+from audition.schemas.messages import message_of
 from audition.settings.arena import Arena
 
 _BATCH = 1000
@@ -34,20 +35,15 @@ def arena_preferences_jsonl(session: Session) -> Iterator[str]:
     """A line for each decided battle, in TRL's conversational format with an explicit prompt."""
     for battle_id, (chat_id, chat, replies) in all_decided(session):
         chosen, rejected = (
-            [_message(chat, Turn(sender=chat.bot_name, message=text))] for text in replies
+            [message_of(chat, Turn(sender=chat.bot_name, message=text))] for text in replies
         )
         row = {"prompt": _messages(chat), "chosen": chosen, "rejected": rejected}
         yield json.dumps(row | {"battle_id": battle_id, "chat_id": chat_id}) + "\n"
 
 
 def _messages(chat: ChatRequest) -> list[dict[str, str]]:
-    """Never none, and only one of the system's, as many chat templates demand."""
-    said = [_message(chat, turn) for turn in chat.chat_history]
+    """Never none. The memory and the prompt are one message, as many chat templates demand."""
+    said = [message_of(chat, turn) for turn in chat.chat_history]
     setting = "\n".join(filter(None, (chat.memory, chat.prompt)))
     system = {"role": "system", "content": setting, "name": "system"}
     return [system, *said] if setting or not said else said
-
-
-def _message(chat: ChatRequest, turn: Turn) -> dict[str, str]:
-    role = "assistant" if turn.sender == chat.bot_name else "user"
-    return {"role": role, "content": turn.message, "name": turn.sender}

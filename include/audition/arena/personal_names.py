@@ -36,8 +36,8 @@ class PersonalNames:
     def in_chat(
         cls, chat: ChatRequest, key_name: str, known_as: str | None = None
     ) -> "PersonalNames":
-        """Of everyone but the bot, for a copy that is not stored. An address may spell a name."""
-        senders = {turn.sender for turn in chat.chat_history} - {chat.bot_name}
+        """Of all the people, for a copy that is not stored. An address may spell a name."""
+        senders = {turn.sender for turn in chat.chat_history if chat.role_of(turn) == "user"}
         address = [known_as] if known_as and "@" in known_as else []
         return cls({key_name, chat.user_name, *senders, *address}, known_as)
 
@@ -57,22 +57,22 @@ class PersonalNames:
         return "".join(pieces) + text[reached:]
 
     def hide_in_chat(self, chat: ChatRequest, *, keep_speakers: bool = False) -> ChatRequest:
-        """Every speaker but the bot becomes `User`, unless they are kept."""
-        bot = self.hide(chat.bot_name)[:200]
-        bot = BOT if bot == USER else bot
+        """Every person who speaks becomes `User`, unless the speakers are kept."""
+
+        def character(name: str) -> str:
+            hidden = self.hide(name)[:200]
+            return BOT if hidden == USER else hidden
 
         def person(name: str) -> str:
             return name if keep_speakers else USER
 
-        turns = tuple(
-            Turn(
-                sender=bot if turn.sender == chat.bot_name else person(turn.sender),
-                message=self.hide(turn.message),
-            )
-            for turn in chat.chat_history
-        )
-        texts = {"memory": self.hide(chat.memory), "prompt": self.hide(chat.prompt)}
-        speakers = {"bot_name": bot, "user_name": person(chat.user_name)}
+        def hide_in(turn: Turn) -> Turn:
+            rename = person if chat.role_of(turn) == "user" else character
+            return Turn(sender=rename(turn.sender), message=self.hide(turn.message), role=turn.role)
+
+        texts = {name: self.hide(getattr(chat, name)) for name in ("memory", "prompt", "prefill")}
+        speakers = {"bot_name": character(chat.bot_name), "user_name": person(chat.user_name)}
+        turns = tuple(map(hide_in, chat.chat_history))
         return chat.model_copy(update={**texts, **speakers, "chat_history": turns})
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:

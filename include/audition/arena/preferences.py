@@ -76,13 +76,13 @@ class Chats:
 
     def exchange(self, reply: Reply, *other_texts: str) -> Exchange:
         names = PersonalNames.in_chat(reply.chat, reply.asked_by)
-        chat = names.hide_in_chat(reply.chat).model_copy(update={"seed": None})
-        texts = [names.hide(text) for text in (reply.text, *other_texts)]
+        chat = names.hide_in_chat(reply.chat).model_copy(update={"seed": None, "prefill": ""})
+        texts = [names.hide(reply.chat.prefill + text) for text in (reply.text, *other_texts)]
         return Exchange(self._id_of(reply, chat), chat, texts)
 
     def _id_of(self, reply: Reply, chat: ChatRequest) -> str:
-        turns = chat.chat_history
-        first = next((turn.message for turn in turns if turn.sender != chat.bot_name), "")
+        turns = chat.spoken
+        first = next((turn.message for turn in turns if chat.role_of(turn) == "user"), "")
         opening = _digest(chat.bot_name, chat.memory, first)
         # A long chat has lost its opening, but has turns in common with its earlier replies.
         ends = (turn.message[-_END_LENGTH:] for turn in turns)

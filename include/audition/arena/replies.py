@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from audition.arena.personal_names import PersonalNames
 from audition.arena.usage import note_request
 from audition.errors import UNSTORABLE, AuditionError, ErrorCode, InputError, PlatformError
+from audition.prompts.latest import characters_in, cut_latest
 from audition.registry import erasures, submissions
 from audition.registry.arena_tables import Reply
 from audition.registry.database import Database
@@ -25,7 +26,7 @@ from audition.responders import (
 )
 from audition.responders.lookup import responder_data
 from audition.responders.spending import metered
-from audition.schemas.chat import ChatRequest, Prediction, Turn
+from audition.schemas.chat import ChatRequest, Prediction
 from audition.schemas.views import ChatReply
 from audition.settings.pipeline import Deadlines
 
@@ -169,10 +170,11 @@ def chat_with(
 
 def _recent(chat: ChatRequest) -> ChatRequest:
     """As much of a chat as is worth keeping with each of its replies."""
+    chat = cut_latest(chat, lambda latest: characters_in(latest) <= _KEPT_CHARACTERS // 2)
     turns, room = [], _KEPT_CHARACTERS
     for turn in reversed(chat.chat_history):
         if room > 0:
-            turns.append(Turn(sender=turn.sender, message=turn.message[-room:]))
+            turns.append(turn.model_copy(update={"message": turn.message[-room:]}))
         room -= len(turn.sender) + len(turn.message)
     kept = {"memory": chat.memory[:_KEPT_CHARACTERS], "prompt": chat.prompt[-_KEPT_CHARACTERS:]}
     return chat.model_copy(update={**kept, "chat_history": tuple(reversed(turns))})

@@ -27,6 +27,7 @@ class ChatTokenizer:
             raise InputError(
                 f"tokenizer.json in {source.name} is corrupt: {error!s:.200}."
             ) from None
+        self._word = self.backend.encode("a", add_special_tokens=False).ids
         older, self.settings, generation = (read_json(source, file) for file in SETTINGS_FILES)
         config = read_json(source, "config.json")
         table = config.get("vocab_size")
@@ -92,6 +93,10 @@ class ChatTokenizer:
         found = re.findall(f"{self._special_pattern.pattern}|{MARKUP_TAG.pattern}", text)
         known = (token for token in found if self._id_of(token) is not None)
         return [token for token in known if token.strip() and not is_part_of_a_tag(token)]
+
+    def decode_after_a_word(self, ids: Sequence[int]) -> str:
+        """SentencePiece drops a text's first space, which a reply needs after a prefill."""
+        return self.decode([*self._word, *ids]).removeprefix(self.decode(self._word))
 
     def stop_ids(self, stopping_words: Sequence[str]) -> set[int]:
         """Every EOS, and the stopping words that are special tokens, which decoding hides."""

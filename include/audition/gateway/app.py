@@ -11,11 +11,11 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from audition.errors import AuditionError
+from audition.errors import AuditionError, ErrorCode
 from audition.gateway import console
 from audition.gateway.console import pages
 from audition.gateway.middleware import OpenAiCors, ReadQueue
-from audition.gateway.refusals import refusal_for
+from audition.gateway.refusals import Refusal, refusal_for
 from audition.gateway.routes import (
     arena,
     audit,
@@ -76,6 +76,8 @@ def create_app(gateway: GatewayState) -> FastAPI:
 
     async def refuse(request: Request, error: Exception) -> Response:
         refusal = refusal_for(error)
+        if refusal.code == ErrorCode.NO_SUCH_ROUTE and openai.is_meant_for_it(request.url.path):
+            refusal = Refusal(404, openai.NO_SUCH_ROUTE, code=refusal.code)
         if pages.is_page(request):
             return pages.refusal_page(request, refusal)
         return refusal.response()

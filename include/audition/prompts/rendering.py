@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from audition.errors import InputError
-from audition.schemas.chat import ChatRequest
+from audition.prompts.latest import characters_in, cut_latest
+from audition.schemas.chat import SYSTEM_NAME, ChatRequest, Turn
 from audition.schemas.formatter import Formatter, fill
 
 _MOST_CHARACTERS_PER_TOKEN = 16  # on average over a prompt. Prose has about 4
@@ -42,6 +43,7 @@ def trim(chat: ChatRequest, limit: int) -> ChatRequest:
     It needs no tokenizer, and bounds the cost of everything that reads the chat afterwards.
     """
     most = limit * _MOST_CHARACTERS_PER_TOKEN
+    chat = cut_latest(chat, lambda latest: characters_in(latest) <= most // 2)
     turns, room = [], most
     for turn in reversed(chat.chat_history):
         if room <= 0:
@@ -60,31 +62,21 @@ def render(chat: ChatRequest, formatter: Formatter, tokens: Tokens, limit: int) 
     Tokens merge across joins, so every candidate is counted whole.
     """
     chat = trim(chat, limit)
-    names = {
-        "bot_name": tokens.escape_special_tokens(chat.bot_name),
-        "user_name": tokens.escape_special_tokens(chat.user_name),
-    }
-
-    def block(template: str, placeholder: str, text: str, divisible: bool = True) -> _Block:
-        before, after = template.split(f"{{{placeholder}}}")
-        return _Block(
-            fill(before, **names),
-            tokens.escape_special_tokens(text),
-            fill(after, **names),
-            divisible,
-        )
-
-    memory = block(formatter.memory_template, "memory", chat.memory)
+    writer = _Writer(chat, formatter, tokens)
+    memory = writer.block(formatter.memory_template, "memory", chat.memory)
     head = _shorten_memory(memory, tokens, limit // 2)
-    tail = fill(formatter.response_template, **names)
-    body = [block(formatter.prompt_template, "prompt", chat.prompt)]
+
+    def fits_whole(latest: ChatRequest) -> bool:
+        turns = "".join(str(writer.turn(turn)) for turn in latest.chat_history)
+        return tokens.count(head + turns + writer.reply_start(latest.prefill)) <= limit
+
+    chat = cut_latest(chat, fits_whole)
+    tail = writer.reply_start(chat.prefill)
+    body = [writer.block(formatter.prompt_template, "prompt", chat.prompt)]
     for number, turn in enumerate(chat.chat_history, start=1):
-        template = (
-            formatter.bot_template if turn.sender == chat.bot_name else formatter.user_template
-        )
         # Dropping the newest message whole would leave the model nothing to answer.
         divisible = not formatter.truncate_by_message or number == len(chat.chat_history)
-        body.append(block(template, "message", turn.message, divisible))
+        body.append(replace(writer.turn(turn), divisible=divisible))
 
     def fits(middle: str) -> bool:
         return tokens.count(head + middle + tail) <= limit
@@ -95,6 +87,48 @@ def render(chat: ChatRequest, formatter: Formatter, tokens: Tokens, limit: int) 
             "Shorten them, or raise max_input_tokens."
         )
     return head + _keep_newest(body, tokens, fits) + tail
+
+
+class _Writer:
+    """Puts the parts of one chat into a formatter's templates."""
+
+    def __init__(self, chat: ChatRequest, formatter: Formatter, tokens: Tokens) -> None:
+        self._chat, self._formatter, self._escape = chat, formatter, tokens.escape_special_tokens
+        self._names = {
+            "bot_name": self._escape(chat.bot_name),
+            "user_name": self._escape(chat.user_name),
+        }
+        self._system_template = formatter.system_template
+
+    def block(self, template: str, placeholder: str, text: str, **names: str) -> _Block:
+        before, after = (
+            fill(part, **self._names | names) for part in template.split(f"{{{placeholder}}}")
+        )
+        return _Block(before, self._escape(text), after)
+
+    def turn(self, turn: Turn) -> _Block:
+        """A template with no place for the speaker's name gets it before the message."""
+        chat, formatter, role = self._chat, self._formatter, self._chat.role_of(turn)
+        template, placeholder, implied = formatter.user_template, "user_name", chat.user_name
+        if role == "bot":
+            template, placeholder, implied = formatter.bot_template, "bot_name", chat.bot_name
+        elif role == "system" and self._system_template:
+            template, implied = self._system_template, SYSTEM_NAME
+        speaker = chat.speaker_of(turn)
+        name = self._escape(speaker)
+        block = self.block(template, "message", turn.message, **{placeholder: name})
+        if speaker == implied or f"{{{placeholder}}}" in template:
+            return block
+        return replace(block, before=f"{block.before}{name}: ")
+
+    def reply_start(self, prefill: str) -> str:
+        start = fill(self._formatter.response_template, **self._names)
+        # A tokenizer joins a space to the next word, so an input that ends in one reads as odd.
+        if not (prefill := self._escape(prefill).lstrip().rstrip(" ")):
+            return start
+        opening = self._formatter.bot_template.partition("{message}")[0]
+        gap = "" if start[-1:].isspace() else opening[len(opening.rstrip()) :]
+        return start + gap + prefill
 
 
 def _first(count: int, holds: Callable[[int], bool]) -> int:

@@ -27,9 +27,7 @@ def unscored(session: Session, limit: int) -> Iterator[Reply]:
 
 def exchange_of(reply: Reply) -> tuple[str, str]:
     """The last message and the reply to it, as the classifier gets them."""
-    history = reply.chat.chat_history
-    message = history[-1].message[-_MAX_MESSAGE_LENGTH:] if history else ""
-    return message, reply.text[:_MAX_REPLY_LENGTH]
+    return reply.chat.last_message[-_MAX_MESSAGE_LENGTH:], reply.text[:_MAX_REPLY_LENGTH]
 
 
 def note_scores(session: Session, flagged: Mapping[str, bool | None], classifier: str) -> set[str]:

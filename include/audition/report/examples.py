@@ -34,7 +34,7 @@ def examples(
     found = []
     for reply, theirs in session.execute(query.limit(_SHOWN)):
         names = PersonalNames.in_chat(reply.chat, reply.asked_by)
-        message = "".join(turn.message for turn in reply.chat.chat_history[-1:])
+        message = reply.chat.last_message
         message, own, theirs = (_short(names.hide(text)) for text in (message, reply.text, theirs))
         battle = str(reply.battle_id)
         found.append(

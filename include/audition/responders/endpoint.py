@@ -132,9 +132,10 @@ class _Reply:
         self._client = EndpointClient(data.endpoint, self._key, charge, self.unwanted)
         self._distinct = params.best_of if params.temperature > 0 else 1  # greedy ones are alike
         self._streams = stream and self._distinct == 1 and not data.endpoint.reasoning_tokens
-        self._messages = messages_of(
-            chat, params.max_input_tokens, alternating=data.facts.alternating
+        write = partial(
+            messages_of, chat, params.max_input_tokens, alternating=data.facts.alternating
         )
+        self._messages, self._plainer = write(), write(late_system=False)
         longest = params.max_output_tokens + data.endpoint.reasoning_tokens
         self._seconds = deadlines.request_seconds + deadlines.extra_seconds(longest)
         self._start, self._paused = time.monotonic(), 0.0
@@ -177,7 +178,6 @@ class _Reply:
     def _ask(self, first: int, count: int) -> Completed:
         data = self._data
         body = {
-            "messages": self._messages,
             **options_of(data.endpoint, data.generation_params, data.facts.omitted),
             **sample_options(data.facts, self._chat.seed, first, count, stream=self._streams),
         }
@@ -203,9 +203,8 @@ class _Reply:
             left = self._start + self._paused + self._seconds - time.monotonic()
             if left <= 0 or self.unwanted.is_set():
                 raise EndpointFailure(Trouble.LATE, "did not answer in time")
-            self._text = self._new_text()
             try:
-                return self._client.complete(body, left, self._grow if self._streams else None)
+                return self._send(body, left)
             except EndpointFailure as error:
                 if self._shown or not error.may_pass:
                     raise
@@ -215,6 +214,22 @@ class _Reply:
             )
             back_off = FIRST_PAUSE_SECONDS * 2**number * random.uniform(0.75, 1)
         raise failure
+
+    def _send(self, body: dict[str, Any], seconds: float) -> Completed:
+        """Many chat templates refuse a late system message. Some servers report that as a 500."""
+        messages, end = self._messages, time.monotonic() + seconds
+        self._text = self._new_text()
+        try:
+            return self._client.complete(
+                {"messages": messages, **body}, seconds, self._grow if self._streams else None
+            )
+        except EndpointFailure as failure:
+            may_be_the_cause = failure.trouble in (Trouble.REFUSED, Trouble.DOWN)
+            left = end - time.monotonic()
+            if messages == self._plainer or self._shown or not may_be_the_cause or left <= 0:
+                raise
+        self._messages = self._plainer
+        return self._send(body, left)
 
     def _samples(self, done: Completed) -> list[_Sample]:
         """The server counts the tokens of all choices together, so each gets its share."""
@@ -233,7 +248,7 @@ class _Reply:
         return samples
 
     def _new_text(self) -> ReplyText:
-        return ReplyText(self._data.endpoint, self._data.generation_params, self._key)
+        return ReplyText(self._data.endpoint, self._data.generation_params, self._key, self._chat)
 
     def _grow(self, piece: str) -> None:
         known = self._thoughts.text

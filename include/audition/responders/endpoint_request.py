@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from audition.errors import UNSTORABLE
-from audition.schemas.chat import ChatRequest
+from audition.prompts.latest import cut_latest
+from audition.schemas.chat import SYSTEM_NAME, ChatRequest, Turn
 from audition.schemas.endpoint import EndpointFacts, EndpointSpec
 from audition.schemas.spec import GenerationParams
 
@@ -19,6 +20,8 @@ _MAX_STOPS = 4
 _SEEDS = 2**31  # some servers hold a seed in 32 bits
 # Servers want the user to have spoken last, or else they extend the bot's own last message.
 _NUDGE = "(Continue.)"
+# The protocol has no prefill, so it is sent as a message, with this after it.
+_CARRY_ON = "(Continue your last message from exactly where it stops. Do not repeat any of it.)"
 _UNNAMED = ChatRequest()
 
 
@@ -26,21 +29,38 @@ def tokens_in(text: str) -> int:
     return math.ceil(len(_encoded(text)) / BYTES_PER_TOKEN)
 
 
-def messages_of(chat: ChatRequest, max_input_tokens: int, *, alternating: bool) -> Messages:
-    """The persona and the scene are the system message. The chat is cut as a hosted model's is."""
+def messages_of(
+    chat: ChatRequest, max_input_tokens: int, *, alternating: bool, late_system: bool = True
+) -> Messages:
+    """The persona and the scene are the system message. The chat is cut as a hosted model's is.
+
+    Without `late_system`, a system message within the chat is sent as the user's, with its name.
+    """
     room = max_input_tokens * BYTES_PER_TOKEN
     memory = _encoded(chat.memory)[: room // 2].decode(errors="ignore")
     room -= len(_encoded(memory))
+    named = _roles_to_name(chat) | ({"system"} if alternating or not late_system else set())
+
+    def label(turn: Turn) -> str:
+        role, speaker = chat.role_of(turn), chat.speaker_of(turn)
+        is_named = role in named or (role == "system" and speaker != SYSTEM_NAME)
+        return _encoded(f"{speaker}: ").decode() if is_named else ""
+
+    def size(turn: Turn) -> int:
+        return len(_encoded(label(turn) + turn.message)) + BYTES_PER_TOKEN
+
+    chat = cut_latest(chat, lambda latest: sum(map(size, _with_prefill(latest))) <= room)
+    roles = {"bot": "assistant", "system": "user" if "system" in named else "system"}
     turns: list[tuple[str, str]] = []
-    for turn in reversed(chat.chat_history):
+    for turn in reversed(_with_prefill(chat)):
         if room <= 0:
             break
-        text = _last_bytes(turn.message, room)
-        room -= len(_encoded(turn.message)) + BYTES_PER_TOKEN
-        turns.append(("assistant" if turn.sender == chat.bot_name else "user", text))
-    turns = [(role, text) for role, text in reversed(turns) if text.strip()]
+        if (text := _last_bytes(turn.message, room)).strip():
+            turns.append((roles.get(chat.role_of(turn), "user"), label(turn) + text))
+        room -= size(turn)
+    turns.reverse()
     if not turns or turns[-1][0] == "assistant":
-        turns.append(("user", _NUDGE))
+        turns.append(("user", _CARRY_ON if chat.prefill.strip() else _NUDGE))
     parts = (_introduction(chat), memory, _last_bytes(chat.prompt, room))
     system = "\n\n".join(part.strip() for part in parts if part.strip())
     if not alternating:
@@ -91,6 +111,23 @@ def sample_options(
 def unsent_settings(omitted: Iterable[str]) -> tuple[str, ...]:
     """The generation parameters that have no effect. Stopping words always have: we cut at them."""
     return (*(name for name in SAMPLING if name in set(omitted)), *_NOT_IN_THE_PROTOCOL)
+
+
+def echoes_of(chat: ChatRequest) -> list[str]:
+    """What a server may write before its reply, in this order, since `messages_of` showed it."""
+    label = [f"{chat.bot_name}:"] if "bot" in _roles_to_name(chat) else []
+    return [*label, *filter(None, [chat.prefill.strip()])]
+
+
+def _roles_to_name(chat: ChatRequest) -> set[str]:
+    """Those with several speakers. A name goes in the text, since most servers drop `name`."""
+    usual = {"bot": chat.bot_name, "user": chat.user_name}
+    return {turn.role for turn in chat.spoken if turn.role and turn.sender != usual[turn.role]}
+
+
+def _with_prefill(chat: ChatRequest) -> tuple[Turn, ...]:
+    begun = [Turn(sender=chat.bot_name, message=chat.prefill)] if chat.prefill else []
+    return (*chat.chat_history, *begun)
 
 
 def _introduction(chat: ChatRequest) -> str:

@@ -18,7 +18,7 @@ class ChatGroups:
 
     def add(self, chat_id: str, chat: ChatRequest) -> None:
         self._parents.append(row := len(self._parents))
-        said = [_plain(turn.message) for turn in chat.chat_history]
+        said = [_plain(turn.message) for turn in chat.spoken]
         self._prompts.append((hash(_plain(chat.memory + chat.prompt)), "\n".join(said), row))
         for mark in [chat_id] if chat_id else _exchanges(said):
             self._join(row, self._first_with.setdefault(mark, row))

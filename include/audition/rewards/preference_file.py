@@ -1,5 +1,6 @@
 """A file of preferences: JSON Lines in TRL's forms, as plain text or as lists of messages."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +13,7 @@ from audition.rewards.chat_groups import ChatGroups
 from audition.rewards.examples import Example, Pair, Thumb
 from audition.rewards.transcripts import messages_in
 from audition.schemas.chat import ChatRequest
-from audition.schemas.messages import Message, chat_of, speakers
+from audition.schemas.messages import Message, chat_of, unreadable
 
 MAX_BYTES = 200_000_000
 MAX_ROWS = 100_000
@@ -99,16 +100,17 @@ def _chat_and_reply(prompt: Said | None, answer: Said, field: str) -> tuple[Chat
     elif prompt is None:
         messages = messages_in(answer)
     else:
-        messages = [Message(role="assistant", content=answer)]
+        messages = [Message.model_validate({"role": "assistant", "content": answer})]
     if prompt is None and len(messages) < 2:
         raise ValueError("it has no prompt")
     if not messages or messages[-1].role != "assistant":
         raise ValueError(f"{field} should end with a message of the assistant's")
+    for problem in chain(unreadable(before, "prompt"), unreadable(messages, field)):
+        raise ValueError(problem)
     *earlier, reply = messages
     if earlier and (isinstance(prompt, str) or earlier[: len(before)] == before):
         before = []
     before = [*before, *earlier]
-    names = speakers([*before, reply])
-    if before and before[-1].role == "assistant" and not before[-1].text:
-        before.pop()  # the "Assistant:" that asks for the reply
-    return chat_of(before, names), reply.text
+    if before and before[-1].role == "assistant" and not (before[-1].text or reply.name):
+        reply = reply.model_copy(update={"name": before[-1].name})  # the "Ines:" that asks for it
+    return chat_of(before, reply), reply.text

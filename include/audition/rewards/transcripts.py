@@ -27,7 +27,7 @@ def messages_in(text: str) -> list[Message]:
             names = {}
     turns = [each for each in labels if each[1] in names or each[1].lower() in roles]
     if not turns:
-        return [Message(role="user", content=text)] if text else []
+        return [Message.model_validate({"role": "user", "content": text})] if text else []
 
     # What comes first is about the chat, as a persona is, unless it is all there is to answer.
     opening = text[: turns[0].start()].strip()

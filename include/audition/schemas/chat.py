@@ -1,5 +1,7 @@
 """The request that a deployed model answers, and its answer."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, Field
 
 from audition.schemas.end_user import USER_HELP
@@ -8,14 +10,22 @@ from audition.schemas.end_user import USER_HELP
 MAX_TEXT = 1_000_000
 _STRICT = ConfigDict(frozen=True, extra="forbid", str_max_length=MAX_TEXT)
 
+TurnRole = Literal["bot", "user", "system"]
+SYSTEM_NAME = "System"  # the sender of a system message that names none
+
 
 class Turn(BaseModel):
-    """One message. It is the bot's when `sender` equals the request's `bot_name`."""
+    """One message. With no `role`, it is the bot's if `sender` is `bot_name`, else the user's."""
 
     model_config = _STRICT
 
     sender: str = Field(max_length=200)
     message: str
+    role: TurnRole | None = Field(
+        None,
+        exclude_if=lambda role: role is None,
+        description="For a system message, or for a speaker in a group, who keeps their own name.",
+    )
 
 
 class ChatRequest(BaseModel):
@@ -28,6 +38,38 @@ class ChatRequest(BaseModel):
     chat_history: tuple[Turn, ...] = Field((), fail_fast=True)
     seed: int | None = Field(None, ge=0, lt=2**62, description="Makes the samples repeatable.")
     min_output_tokens: int = Field(0, ge=0, description="No sample stops before this length.")
+    prefill: str = Field(
+        "",
+        exclude_if=lambda prefill: not prefill,
+        description="The reply's first words. The model carries on, and only the rest comes back.",
+    )
+
+    def role_of(self, turn: Turn) -> TurnRole:
+        return turn.role or ("bot" if turn.sender == self.bot_name else "user")
+
+    def speaker_of(self, turn: Turn) -> str:
+        """The name that a model is given."""
+        return turn.sender if turn.role or turn.sender == self.bot_name else self.user_name
+
+    def turn_by(self, role: TurnRole, sender: str, message: str) -> Turn:
+        """It has a `role` only where its sender would not say as much."""
+        plain = Turn(sender=sender, message=message)
+        if (self.role_of(plain), self.speaker_of(plain)) == (role, sender):
+            return plain
+        return Turn(sender=sender, message=message, role=role)
+
+    @property
+    def spoken(self) -> list[Turn]:
+        """The history without its system messages."""
+        return [turn for turn in self.chat_history if turn.role != "system"]
+
+    @property
+    def last_message(self) -> str:
+        return "".join(turn.message for turn in self.spoken[-1:])
+
+    def reply_from(self, sample: str) -> str:
+        """A reply has no space at either end, but for one that parts it from its prefill."""
+        return sample.rstrip() if self.prefill[-1:].strip() else sample.strip()
 
 
 class UserChat(ChatRequest):

@@ -98,6 +98,18 @@ class Formatter(BaseModel):
     def templates(self) -> list[str]:
         return [getattr(self, name) for name in (*_CONTENT, "response_template")]
 
+    @property
+    def system_template(self) -> str | None:
+        """For a system message in a chat, if the memory's markup is the user's but for the role.
+
+        The memory's own template will not do: it may open the input, or call its text a persona.
+        """
+        opening, closing = self.user_template.split("{message}")
+        as_user = opening.partition("{user_name}")[0]
+        as_system = as_user.replace("user", "system")
+        has_the_role = as_system != as_user and as_system in self.memory_template
+        return f"{as_system}{{message}}{closing}" if has_the_role else None
+
     @classmethod
     def _with_roles(cls, start: str, end: str, *, begin: str = "") -> Self:
         system, user, assistant = (

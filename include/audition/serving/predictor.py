@@ -65,12 +65,12 @@ class Predictor:
             "best_of": distinct,
             "stopping_words": (*params.stopping_words, *turn_ends),
         }
-        streamed = _stripping(on_text) if on_text and distinct == 1 else None
+        streamed = _stripping(on_text, chat) if on_text and distinct == 1 else None
         sampling = params.model_copy(update=changes)
         start = start_after(variant.formatter.response_template, self._usual_start)
         samples = self.engine.generate(prompt, sampling, chat.seed, streamed, start)
         candidates = [
-            Candidate(text=sample.text.strip(), reward=None, tokens=sample.tokens)
+            Candidate(text=chat.reply_from(sample.text), reward=None, tokens=sample.tokens)
             for sample in samples * (params.best_of // distinct)
         ]
         reward_input = None
@@ -93,15 +93,15 @@ class Predictor:
         )
 
 
-def _stripping(on_text: OnText) -> OnText:
+def _stripping(on_text: OnText, chat: ChatRequest) -> OnText:
     """A reply has no space at either end, so space is held back until something follows it."""
     text = ""
 
     def pass_on(piece: str) -> None:
         nonlocal text
-        sent = len(text.strip())
+        sent = len(chat.reply_from(text))
         text += piece
-        on_text(text.strip()[sent:])
+        on_text(chat.reply_from(text)[sent:])
 
     return pass_on
 

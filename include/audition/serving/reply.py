@@ -36,7 +36,7 @@ class Reply:
             self.finish()
         else:
             # A character may span several tokens; until its last, it decodes as U+FFFD.
-            decoded = self._tokenizer.decode(self.ids).rstrip("\ufffd")
+            decoded = self._tokenizer.decode_after_a_word(self.ids).rstrip("\ufffd")
             self.append_text(decoded[self._decoded :])
 
     def append_text(self, text: str) -> None:

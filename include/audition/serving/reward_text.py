@@ -30,6 +30,8 @@ class RewardText:
         self._pairs = self.tokenizer.backend.num_special_tokens_to_add(is_pair=True) >= 3
         self._typed = self._pairs and getattr(config, "type_vocab_size", 0) > 1
         self._format = recorded_format(config.to_dict())
+        trained_on = self._format.reply_tokens if self._format else self._length
+        self._reply_tokens = min(self._length // 2, trained_on)
 
     def build(
         self, chat: ChatRequest, replies: Sequence[str], formatter: Formatter, max_input_tokens: int
@@ -37,8 +39,11 @@ class RewardText:
         """The context, and the model's input for each reply.
 
         A model that records the format of its training gets that, whatever a submission asks for.
+        A reply is scored with its prefill, since a reward model is trained on whole replies.
         """
-        cut = [self._shortened(self.tokenizer.escape_special_tokens(each)) for each in replies]
+        prefill, chat = self._end_of(chat.prefill), chat.model_copy(update={"prefill": ""})
+        escape = self.tokenizer.escape_special_tokens
+        cut = [self._shortened(escape(prefill + each)) for each in replies]
         # The context gives way to the longest reply, so all are scored after the same text.
         room = self._length - max(map(self.tokenizer.count, cut)) - _JOIN_TOKENS
         context = self._context(chat, formatter, room, max_input_tokens)
@@ -58,6 +63,10 @@ class RewardText:
         return render(chat, own.formatter, self.tokenizer, room)
 
     def _shortened(self, reply: str) -> str:
-        most = min(self._length // 2, self._format.reply_tokens if self._format else self._length)
-        starts = self.tokenizer.starts(reply)
+        starts, most = self.tokenizer.starts(reply), self._reply_tokens
         return reply[: starts[most]] if len(starts) > most else reply
+
+    def _end_of(self, prefill: str) -> str:
+        """So much as leaves room for the words in which the replies differ."""
+        starts, most = self.tokenizer.starts(prefill), max(self._reply_tokens // 2, 1)
+        return prefill[starts[-most] :].lstrip() if len(starts) > most else prefill

@@ -2,13 +2,13 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any
 
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, ValidationError
 
 from audition.arena.replies import new_reply_id
 from audition.errors import InputError
@@ -19,17 +19,23 @@ from audition.gateway.routes.bearer import Voter, VoterOrUser
 from audition.gateway.streaming import Emit, ServerSentEvents
 from audition.registry import blends
 from audition.responders import OnText
-from audition.schemas.chat import ChatRequest, Prediction
+from audition.schemas.chat import MAX_TEXT, ChatRequest, Prediction
 from audition.schemas.live import ARENA_MODEL
-from audition.schemas.messages import Message, chat_of, speakers
+from audition.schemas.messages import Message, chat_of, chat_to_continue, unreadable
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 
 _ARENA = {"id": ARENA_MODEL, "object": "model", "created": 0, "owned_by": "audition"}
 
 
+NO_SUCH_ROUTE = (
+    "Of OpenAI's API only POST /v1/chat/completions and GET /v1/models are served, so send the "
+    "chat as messages to /v1/chat/completions."
+)
+
+
 class StreamOptions(BaseModel):
-    include_usage: bool = False
+    include_usage: bool | None = False
 
 
 class Completion(BaseModel):
@@ -37,22 +43,27 @@ class Completion(BaseModel):
 
     model: str = Field(description="A submission's id, or `arena` for the user's assigned model.")
     messages: list[Message] = Field(min_length=1, fail_fast=True)
-    n: Literal[1] | None = 1
+    n: int | None = 1
     seed: int | None = None
     stream: bool | None = False
     stream_options: StreamOptions | None = None
-    share: bool = Field(False, description="Not OpenAI's. The model's owner may read the chat.")
+    share: bool | None = Field(
+        False, description="Not OpenAI's. The model's owner may read the chat."
+    )
     user: object = Field(
         None, repr=False, description="Which of a backend's users this is. Ignored for other keys."
     )
     safety_identifier: object = Field(
         None, repr=False, description="OpenAI's newer name for `user`, read where that is unset."
     )
-
-    @model_validator(mode="after")
-    def _two_speakers(self) -> Self:
-        speakers(self.messages)
-        return self
+    continue_final_message: bool | None = Field(
+        True, description="vLLM's. With false, a last message of the assistant's is no prefill."
+    )
+    # These are read only to refuse what a reply in plain text would not satisfy.
+    tool_choice: object = None
+    function_call: object = None
+    modalities: list[str] | None = Field(None, fail_fast=True)
+    response_format: dict[str, Any] | None = None
 
     def speaker(self, caller: Caller) -> Caller:
         """OpenAI's clients send `user` as a matter of course, whatever their key."""
@@ -64,8 +75,31 @@ class Completion(BaseModel):
         return caller.for_user(user)
 
     def as_chat(self) -> ChatRequest:
+        for problem in self._unservable():
+            raise InputError(f"{problem}.")
+        read = chat_of if self.continue_final_message is False else chat_to_continue
         seed = None if self.seed in (None, -1) else (self.seed or 0) % 2**62
-        return chat_of(self.messages, speakers(self.messages)).model_copy(update={"seed": seed})
+        try:
+            return read(self.messages).model_copy(update={"seed": seed})
+        except ValidationError:  # each part is short enough, but several are joined
+            raise Refusal(413, f"messages has a text of over {MAX_TEXT:,} characters.") from None
+
+    def _unservable(self) -> Iterator[str]:
+        yield from unreadable(self.messages, "messages")
+        if self.n not in (None, 1):
+            yield "n: should be 1, since a model gives one reply to a request"
+        for name in ("tool_choice", "function_call"):
+            if (getattr(self, name) or "auto") not in ("auto", "none"):
+                yield f"{name} demands a call, but a model here writes only text and calls no tool"
+        if set(self.modalities or ()) - {"text"}:
+            yield "modalities asks for more than text, but a model here writes only text"
+        if (self.response_format or {}).get("type") not in (None, "text"):
+            yield "response_format asks for a fixed format, but a model here writes only free text"
+
+
+def is_meant_for_it(path: str) -> bool:
+    """Also where a front end was given a base URL with too much or too little."""
+    return path.startswith("/v1/") or path.endswith("/completions")
 
 
 def _models(caller: Voter) -> dict[str, dict[str, Any]]:
@@ -122,7 +156,8 @@ def complete(caller: VoterOrUser, completion: Completion) -> Response:
         answer = partial(chats.chat, caller, completion.model)
 
     def ask(on_text: OnText | None) -> Prediction:
-        return answer(chat, share=completion.share, on_text=on_text, reply_id=reply_id).prediction
+        share = bool(completion.share)
+        return answer(chat, share=share, on_text=on_text, reply_id=reply_id).prediction
 
     def ending(prediction: Prediction) -> dict[str, Any]:
         return _ending(prediction, longest[prediction.member or head["model"]])

@@ -23,6 +23,7 @@ router = APIRouter(tags=["Chaiverse"])
 _MAX_FEEDBACK = 1000  # the client takes it all in one answer
 # A teardown is told this late, so that a `submit()` that is still waiting sees its end first.
 _OVER_A_POLL = timedelta(seconds=15)
+_UIDS = {"bot": "_bot", "user": "anonymous"}
 _ACTIONS = (submitting.deactivate, submitting.teardown, submitting.redeploy, submitting.evaluate)
 
 
@@ -141,8 +142,9 @@ def feedback(request: Request, secret: Secret, submission_id: str) -> dict[str, 
 
 
 def _conversation(submission_id: str, place: int, thumb: Thumb) -> dict[str, Any]:
-    bot = thumb.chat.bot_name
-    turns = [*thumb.chat.chat_history, Turn(sender=bot, message=thumb.reply)]
+    chat = thumb.chat
+    # The client takes whoever is no bot for the user, so it is given no system message.
+    turns = [*chat.spoken, Turn(sender=chat.bot_name, message=chat.prefill + thumb.reply)]
     # Only their order is known, and the client sorts by time. The gaps between them must differ,
     # or its leaderboard drops every one as an outlier and then crashes.
     times = (thumb.at + timedelta(microseconds=n * (n + place)) for n in range(len(turns)))
@@ -150,7 +152,7 @@ def _conversation(submission_id: str, place: int, thumb: Thumb) -> dict[str, Any
         {
             "content": turn.message,
             "deleted": False,
-            "sender": {"name": turn.sender, "uid": "_bot" if turn.sender == bot else "anonymous"},
+            "sender": {"name": turn.sender, "uid": _UIDS[chat.role_of(turn)]},
             "sent_date": at.isoformat("T", "microseconds"),
         }
         for turn, at in zip(turns, times, strict=True)
