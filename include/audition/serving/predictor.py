@@ -67,7 +67,7 @@ class Predictor:
         }
         streamed = _stripping(on_text, chat) if on_text and distinct == 1 else None
         sampling = params.model_copy(update=changes)
-        start = start_after(variant.formatter.response_template, self._usual_start)
+        start = start_after(variant.formatter.response_template + chat.prefill, self._usual_start)
         samples = self.engine.generate(prompt, sampling, chat.seed, streamed, start)
         candidates = [
             Candidate(text=chat.reply_from(sample.text), reward=None, tokens=sample.tokens)
