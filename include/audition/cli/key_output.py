@@ -8,7 +8,13 @@ from pathlib import Path
 from audition.cli.output import say, show_json, show_long_table
 from audition.errors import InputError
 from audition.schemas.keys import IssuedKey
-from audition.schemas.mail_merge import OtherCells, cells_of, mail_merge_csv, own_columns
+from audition.schemas.mail_merge import (
+    LOOPBACK_WARNING,
+    OtherCells,
+    cells_of,
+    mail_merge_csv,
+    own_columns,
+)
 from audition.system.addresses import is_loopback
 
 STANDARD_STREAM = Path("-")
@@ -38,7 +44,7 @@ def hand_over(
     elif csv_file is None:
         _show(issued, single)
     if any(each.link and is_loopback(each.link) for each in issued):
-        say("The links work only on the gateway's own machine. For others, set `gateway.url`.")
+        say(LOOPBACK_WARNING)
     return issued
 
 

@@ -36,7 +36,6 @@ from audition.registry.erasure_tables import ErasureRow
 from audition.registry.tables import ArtifactKind
 from audition.schemas.audit import ERASED, without_name
 from audition.schemas.erasure import Erasure
-from audition.schemas.role import Role
 from audition.settings import Settings
 
 WAIT_SECONDS = 15.0  # for readers of the registry, and for a job to take up its input
@@ -142,7 +141,7 @@ def _voter_of(session: Session, name: str, backend: str | None) -> str | None:
         if not erasures.was_lately_erased(session, name):
             name = people.resolve(session, name)
         return name if erasures.is_known(session, name) else None
-    backends = {key.name for key in keys.everyone(session) if key.role is Role.BACKEND}
+    backends = keys.backend_names(session)
     if backend not in backends:
         backend = people.resolve(session, backend)
     if backend not in backends:

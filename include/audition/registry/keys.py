@@ -108,6 +108,12 @@ def everyone(
     return list(session.scalars(query.offset(offset).limit(limit)))
 
 
+def backend_names(session: Session) -> list[str]:
+    """Also of revoked keys, whose users are still stored."""
+    query = select(Key.name).filter_by(role=Role.BACKEND).distinct().order_by(Key.name)
+    return list(session.scalars(query))
+
+
 def last_admin_expiry(session: Session) -> datetime | None:
     """When the last admin's key ends, which may be NEVER. None if there is no admin now."""
     query = select(Key.expires_at).filter_by(role=Role.ADMIN).where(_in_force())

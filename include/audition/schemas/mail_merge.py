@@ -9,6 +9,10 @@ from datetime import UTC, datetime
 from audition.inputs.spelling import folded
 from audition.schemas.keys import IssuedKey
 
+LOOPBACK_WARNING = (
+    "The links work only on the gateway's own machine. For others, set `gateway.url`."
+)
+
 # Also after a separator, where a spreadsheet that expects another one would start a cell.
 _FORMULA = re.compile(r"""(^|[,;])(?=[ "]*[=+@\uff1d\uff0b\uff0d\uff20-])""")
 

@@ -18,6 +18,24 @@ OWNER = {"owner", "admin"}
 
 ONE = "/console/submissions/{submission_id}"
 FORM = {"data": form.blank() | {"model_repo": "tiny/llama"}}
+ADMIN_PAGES = (
+    *("", "/people", "/people/invite", "/people/key?name=voter", "/voters", "/flags"),
+    *("/baseline", "/capacity", "/erase", "/audit", "/downloads"),
+    *(f"/downloads/{file}" for file in ("votes", "preferences", "rulings")),
+)
+OPENED = {"opened": "2999-01-01T00:00Z"}
+ADMIN_FORMS = {
+    "/people/invite": OPENED | {"names": "new"},
+    "/people/link?name=new": OPENED,
+    "/people/expiry?name=new": {"expires": "1d"},
+    "/people/revoke?name=new": {},
+    "/voters": {"name": "voter", "excluded": "false"},
+    "/voters/find": {"backend": "shop", "user": "zed"},
+    "/flags": {"unsafe": "true"},  # with a flagged reply's id
+    "/baseline/pin": {"submission_id": "a-left_v1"},
+    "/baseline/unpin": {},
+    "/erase": {"backend": "shop", "name": "zed", "confirmed": "true"},
+}
 # Who is let in, and what is sent. The submission is an admitted one of the owner's.
 ROUTES = {
     "GET /": (ANYONE, {}),
@@ -46,6 +64,8 @@ ROUTES = {
     "POST /console/chats/{target}/restart": (DEVELOPERS, {"json": {}}),
     "POST /console/battles/{battle_id}/vote": (SIGNED_IN, {"data": {"winner": "tie"}}),
     "POST /console/replies/{reply_id}/thumb": (SIGNED_IN, {"data": {"up": "true"}}),
+    **{f"GET /console/admin{page}": ({"admin"}, {}) for page in ADMIN_PAGES},
+    **{f"POST /console/admin{to}": ({"admin"}, {"data": sent}) for to, sent in ADMIN_FORMS.items()},
     "POST /console/sign-out": (ANYONE, {}),
     "POST /console/sign-in": (ANYONE, {}),  # with the voter's key
 }
@@ -68,6 +88,9 @@ def call(gateway, admit, visit, listed_server):
         keys.revoke(session, "revoked")
     ids = [admit(name, "someone") for name in ("left", "right")]
     battles = {n: gateway.call(n, "POST", "/api/v1/battles", json={}).json() for n in SIGNED_IN}
+    gateway.key("shop", "backend")
+    gateway.call("shop", "POST", "/api/v1/battles", 201, json={"user": "zed"})
+    arena.score(lambda _: True)
     admit("spare", "owner")
     endpoint = admit_endpoint(gateway.state.settings, listed_server, "owner")
 
@@ -80,6 +103,8 @@ def call(gateway, admit, visit, listed_server):
         names["target"] = endpoint if route.endswith("/restart") else named  # each chat is new
         method, path = route.format(submission_id=named, **names).split()
         sent = ROUTES[route][1]
+        if route == "POST /console/admin/flags":
+            sent = {"data": sent["data"] | names}
         if route == "POST /console/sign-in":
             sent = {"data": {"key": gateway.key("voter")}}
         if route == "POST /console/submit/endpoint":

@@ -2,7 +2,15 @@
 
 from fastapi import APIRouter, Depends, Response
 
-from audition.gateway.console import arena, endpoints, leaderboard, signing_in, submissions, submit
+from audition.gateway.console import (
+    admin,
+    arena,
+    endpoints,
+    leaderboard,
+    signing_in,
+    submissions,
+    submit,
+)
 from audition.gateway.console.pages import ROOT, redirect
 from audition.gateway.console.sessions import require_same_origin
 
@@ -14,5 +22,5 @@ async def redirect_to_console() -> Response:
     return redirect(ROOT)
 
 
-for _routes in (signing_in, leaderboard, submit, endpoints, submissions, arena):
+for _routes in (signing_in, leaderboard, submit, endpoints, submissions, arena, admin):
     router.include_router(_routes.router, prefix=ROOT)

@@ -133,4 +133,19 @@ _TRAININGS = {
     ),
 }
 
-TERMS = _RATINGS | _KINDS | _GATES | _BUILDING | _LIVE | _COMPETITIONS | _TRAININGS
+_ADMIN = {
+    "developer": Term("Developer", "Submits models, and may chat and vote."),
+    "voter": Term("Voter", "Chats and votes."),
+    "admin": Term("Admin", "May do everything, and sees everyone's submissions."),
+    "backend": Term("Backend", "Your own app, which chats and votes for its many users."),
+    "monitor": Term("Monitor", "Only reads the metrics, and cannot use the console."),
+    "rigging": Term(
+        "Sign of rigging",
+        "Their votes on one model lean further than taste would explain. They count until you "
+        "exclude them.",
+    ),
+    "service": Term("Service", "A running model. Submissions with the same weights share one."),
+    "job": Term("Job", "Work that ends, such as quantizing or judging a model."),
+}
+
+TERMS = _RATINGS | _KINDS | _GATES | _BUILDING | _LIVE | _COMPETITIONS | _TRAININGS | _ADMIN

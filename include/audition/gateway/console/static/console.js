@@ -1,3 +1,4 @@
+import "./admin.js";
 import "./chat.js";
 import "./follow.js";
 import "./listing.js";
