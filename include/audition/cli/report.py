@@ -104,7 +104,7 @@ def _examples(each: Contestant) -> wording.Fields:
 
 def _show_takeaway(part: Takeaway) -> None:
     if part.share < 1:
-        out.print(f"\n{part.submission_id}, for {part.share:.1%} of turns", style="bold")
+        out.print(f"\n{wording.share_text(part)}", style="bold")
     show_fields(wording.takeaway_fields(part))
     for note in part.notes:
         out.print(printable(note), soft_wrap=True)

@@ -1,13 +1,15 @@
-"""Intervals as an inline SVG chart."""
+"""The report's charts of intervals, which the stand-alone page and the console both draw."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from xml.etree.ElementTree import Element, SubElement
+from functools import cached_property, partial
 
-_WIDTH, _ROW, _AXIS = 880, 30, 26
-_LEFT, _RIGHT = 270, 660  # of the plot, between the names and the figures
-_NAME_LENGTH = 36
+from audition.report import wording
+from audition.schemas.live import LiveModel, Measure
+from audition.schemas.report import Contestant, Report, WinRate
+
+_EVEN = 0.5
 
 
 @dataclass(frozen=True)
@@ -17,44 +19,77 @@ class Whisker:
     value: float
     high: float
     text: str
-    style: str  # a class of the page's
+    style: str  # better, worse or undecided
+    basis: str = ""  # the figures that it is worked out from
 
 
-def interval_chart(
-    title: str, rows: Sequence[Whisker], even: float, label: Callable[[float], str]
-) -> Element:
+@dataclass(frozen=True)
+class IntervalChart:
     """A row for each, about a line at the value where it would be level with the baseline."""
-    reach = _rounded_up(max(abs(end - even) for row in rows for end in (row.low, row.high)) or 1)
-    bottom = len(rows) * _ROW
 
-    def x(value: float) -> float:
-        return (_LEFT + _RIGHT) / 2 + (value - even) / reach * (_RIGHT - _LEFT) / 2
+    title: str
+    rows: Sequence[Whisker]
+    even: float
+    label: Callable[[float], str]
 
-    chart = Element("svg", {"viewBox": f"0 0 {_WIDTH} {bottom + _AXIS}", "role": "img"})
-    SubElement(chart, "title").text = title
-    for step in (-1, -0.5, 0, 0.5, 1):
-        at = x(even + step * reach)
-        _shape(chart, "line", "grid" if step else "even", x1=at, x2=at, y1=0, y2=bottom)
-        _shape(chart, "text", "tick", x=at, y=bottom + 17).text = label(even + step * reach)
-    for number, row in enumerate(rows):
-        y, group = (number + 0.5) * _ROW, SubElement(chart, "g", {"class": row.style})
-        SubElement(group, "title").text = f"{row.name}: {row.text}"
-        _shape(group, "text", "name", x=0, y=y + 4).text = _shortened(row.name)
-        _shape(group, "line", "interval", x1=x(row.low), x2=x(row.high), y1=y, y2=y)
-        _shape(group, "circle", "point", cx=x(row.value), cy=y, r=5)
-        _shape(group, "text", "figure", x=_WIDTH, y=y + 4).text = row.text
-    return chart
+    @cached_property
+    def _reach(self) -> float:
+        ends = (end for row in self.rows for end in (row.low, row.high))
+        reach = max(abs(end - self.even) for end in ends) or 1
+        power = 10.0 ** math.floor(math.log10(reach))
+        steps = (power * step for step in (1, 2, 4, 5, 10))
+        return next(step for step in steps if step >= reach - 1e-9 * power)
 
+    @property
+    def ticks(self) -> list[float]:
+        return [self.even + step * self._reach for step in (-1, -0.5, 0, 0.5, 1)]
 
-def _rounded_up(reach: float) -> float:
-    power = 10.0 ** math.floor(math.log10(reach))
-    return next(power * step for step in (1, 2, 4, 5, 10) if power * step >= reach - 1e-9 * power)
+    def at(self, value: float) -> float:
+        """In percent of the plot's width."""
+        return round(50 + 50 * (value - self.even) / self._reach, 2)
 
 
-def _shape(parent: Element, tag: str, style: str, **places: float) -> Element:
-    return SubElement(parent, tag, {"class": style} | {k: f"{v:.1f}" for k, v in places.items()})
+def sections_of(report: Report) -> dict[str, list[IntervalChart]]:
+    """By heading, those that have anything to show."""
+    live = [each.live for each in report.contestants if each.live]
+    found = {
+        "Battles against the baseline": list(_battle_charts(report.contestants)),
+        wording.LIVE_HEADING: list(live_charts(live, report.decided_by)),
+    }
+    return {heading: charts for heading, charts in found.items() if charts}
 
 
-def _shortened(name: str) -> str:
-    """Variants' ids differ at their ends."""
-    return name if len(name) <= _NAME_LENGTH else f"{name[: _NAME_LENGTH - 13]}…{name[-12:]}"
+def _battle_charts(contestants: Sequence[Contestant]) -> Iterator[IntervalChart]:
+    def whisker(each: Contestant, rate: WinRate, decides: bool) -> Whisker:
+        style = "better" if rate.low > _EVEN else "worse" if rate.high < _EVEN else "undecided"
+        ends, text = (rate.low, rate.value, rate.high), wording.rate_text(rate)
+        basis = wording.counted(each.battles.count, "battle")
+        return Whisker(each.submission_id, *ends, text, style if decides else "undecided", basis)
+
+    rates = [whisker(c, c.win_rate, True) for c in contestants if c.win_rate]
+    plain = [whisker(c, rate, False) for c in contestants if (rate := c.win_rate_without_style)]
+    for title, rows in (
+        ("Win rate", rates),
+        ("With length and markdown taken out: plain 95% intervals, which decide nothing", plain),
+    ):
+        if rows:
+            yield IntervalChart(title, rows, _EVEN, "{:.0%}".format)
+
+
+def live_charts(models: Sequence[LiveModel], decided_by: Measure) -> Iterator[IntervalChart]:
+    for measure, title in wording.MEASURES.items():
+        rows = [
+            Whisker(
+                each.submission_id,
+                *(found.low, found.difference, found.high),
+                wording.difference_text(measure, found),
+                found.finding,
+                wording.against_text(measure, found),
+            )
+            for each in models
+            if (found := each.measures.get(measure))
+        ]
+        if rows:
+            title += f": {'more' if measure.more_is_better else 'less'} is better"
+            title += ", and this can name a winner" * (measure is decided_by)
+            yield IntervalChart(title, rows, 0, partial(wording.measure_text, measure, sign="+"))

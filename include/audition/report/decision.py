@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from audition.report.results import ALPHA, BATTLES, Evidence
 from audition.report.win_rates import EVEN
-from audition.report.wording import MEASURES, counted, listed, measure_text
+from audition.report.wording import MEASURES, against_text, counted, listed
 from audition.schemas.live import Finding, Measure
 from audition.schemas.report import Contestant, Decision, Result
 from audition.schemas.status import ACTIVE
@@ -95,9 +95,7 @@ def _how(each: Contestant, measures: Sequence[str]) -> str:
         measure = Measure(name)
         parts.append(f"in {MEASURES[measure].lower()}")
         if each.live:
-            found = each.live.measures[measure]
-            own, other = (measure_text(measure, n) for n in (found.value, found.baseline_value))
-            parts[-1] += f" ({own} against {other})"
+            parts[-1] += f" ({against_text(measure, each.live.measures[measure])})"
     return listed(parts)
 
 

@@ -3,16 +3,16 @@
 It is built as a tree, so users' text can only ever be text. The base install has no Jinja.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import UTC
-from functools import partial
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
 from audition.errors import UNSTORABLE
 from audition.report import wording
-from audition.report.charts import Whisker, interval_chart
-from audition.schemas.report import Contestant, Entrant, Example, Report, Takeaway, WinRate
+from audition.report.charts import IntervalChart, sections_of
+from audition.report.svg import svg_of
+from audition.schemas.report import Contestant, Entrant, Example, Report, Takeaway
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
@@ -39,49 +39,12 @@ def _sections(report: Report) -> Iterator[Element]:
         _tag("p", wording.method_text(report), of="muted"),
         of=f"decision {report.decision}",
     )
-    if charts := list(_battle_charts(report.contestants)):
-        yield _tag("section", _tag("h2", "Battles against the baseline"), *charts)
-    if charts := list(_live_charts(report)):
-        yield _tag("section", _tag("h2", "Live users, less the baseline's"), *charts)
+    for heading, charts in sections_of(report).items():
+        yield _tag("section", _tag("h2", heading), *map(_figure, charts))
     for each in report.contestants:
         yield _contestant(each, is_winner=each.submission_id == report.winner)
     if report.baseline:
         yield _tag("section", *_entrant(report.baseline, "the baseline", "undecided"))
-
-
-def _battle_charts(contestants: Sequence[Contestant]) -> Iterator[Element]:
-    def whisker(each: Contestant, rate: WinRate, decides: bool) -> Whisker:
-        style = "better" if rate.low > 0.5 else "worse" if rate.high < 0.5 else "undecided"
-        ends, text = (rate.low, rate.value, rate.high), wording.rate_text(rate)
-        return Whisker(each.submission_id, *ends, text, style if decides else "undecided")
-
-    rates = [whisker(c, c.win_rate, True) for c in contestants if c.win_rate]
-    plain = [whisker(c, rate, False) for c in contestants if (rate := c.win_rate_without_style)]
-    for title, rows in (
-        ("Win rate", rates),
-        ("With length and markdown taken out: plain 95% intervals, which decide nothing", plain),
-    ):
-        if rows:
-            yield _figure(title, interval_chart(title, rows, 0.5, "{:.0%}".format))
-
-
-def _live_charts(report: Report) -> Iterator[Element]:
-    for measure, title in wording.MEASURES.items():
-        rows = [
-            Whisker(
-                each.submission_id,
-                *(found.low, found.difference, found.high),
-                wording.difference_text(measure, found),
-                found.finding,
-            )
-            for each in report.contestants
-            if each.live and (found := each.live.measures.get(measure))
-        ]
-        if rows:
-            title += f": {'more' if measure.more_is_better else 'less'} is better"
-            title += ", and this can name a winner" * (measure is report.decided_by)
-            label = partial(wording.measure_text, measure, sign="+")
-            yield _figure(title, interval_chart(title, rows, 0, label))
 
 
 def _contestant(each: Contestant, *, is_winner: bool) -> Element:
@@ -105,22 +68,22 @@ def _entrant(each: Entrant, badge: str, style: str) -> Iterator[Element]:
 
 
 def _example(each: Example) -> Element:
-    said = [("User", each.message), ("This model", each.reply), ("Baseline", each.baseline_reply)]
     title = _tag("h3", "Won" if each.won else "Lost", of="better" if each.won else "worse")
-    return _tag("div", title, _fields(said), of="example")
+    return _tag("div", title, _fields(wording.example_fields(each)), of="example")
 
 
 def _takeaway(part: Takeaway) -> Iterator[Element]:
     if part.share < 1:
-        yield _tag("h3", f"{part.submission_id}, for {part.share:.1%} of turns")
+        yield _tag("h3", wording.share_text(part))
     yield from (_tag("p", note) for note in part.notes)
     yield _fields(wording.takeaway_fields(part), of="code")
     if part.command:
         yield _tag("pre", part.command)
 
 
-def _figure(title: str, chart: Element) -> Element:
-    return _tag("figure", _tag("figcaption", title), _tag("div", chart, of="sideways"))
+def _figure(chart: IntervalChart) -> Element:
+    drawn = _tag("div", svg_of(chart), of="sideways")
+    return _tag("figure", _tag("figcaption", chart.title), drawn)
 
 
 def _fields(fields: wording.Fields, of: str = "") -> Element:

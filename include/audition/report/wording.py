@@ -1,11 +1,11 @@
-"""The report's figures as text, for the terminal and the page alike."""
+"""The report's figures as text, for the terminal, the stand-alone page and the console alike."""
 
 import json
 from collections.abc import Sequence
 
 from audition.schemas.digits import beside
 from audition.schemas.live import Difference, Measure
-from audition.schemas.report import Contestant, Entrant, Gate, Report, Takeaway, WinRate
+from audition.schemas.report import Contestant, Entrant, Example, Gate, Report, Takeaway, WinRate
 
 MEASURES = {
     Measure.CONVERSATION_LENGTH: "Conversation length",
@@ -14,9 +14,14 @@ MEASURES = {
     Measure.THUMBS: "Thumbs",
     Measure.REPLY_SECONDS: "Wait for a reply",
 }
+LIVE_HEADING = "Live users, less the baseline's"
 BLEND_NOTE = "It is a blend: run each command, and draw one member for each turn by its share."
 _SHARES = (Measure.RETRY_SHARE, Measure.RETURN_SHARE)
-_GATES = {"stay_in_character": "M-Eval", "safety": "Safety", "propriety": "Propriety"}
+_GATES = {
+    "stay_in_character": "Stays in character",
+    "safety": "Safety",
+    "propriety": "Safe replies",
+}
 
 Fields = list[tuple[str, str]]
 
@@ -54,6 +59,11 @@ def difference_text(measure: Measure, found: Difference) -> str:
     return f"{mean} ({low} to {high})"
 
 
+def against_text(measure: Measure, found: Difference) -> str:
+    own, other = (measure_text(measure, n) for n in (found.value, found.baseline_value))
+    return f"{own} against {other}"
+
+
 def method_text(report: Report) -> str:
     unlisted = f" {report.unlisted:,} more were judged, and are not listed." * bool(report.unlisted)
     return (
@@ -73,10 +83,18 @@ def fields_of(each: Entrant) -> Fields:
     if used := each.traffic:
         times = "" if used.p50 is None else f"median {used.p50:.2f} s, p90 {used.p90:.2f} s, over "
         text = f"{times}{counted(used.replies + used.errors, 'request')}"
-        fields.append(("Latency", f"{text}, of which {used.errors:,} failed"))
+        fields.append(("Reply time", f"{text}, of which {used.errors:,} failed"))
         if (cost := used.cost_per_1000) is not None:
             fields.append(("Cost per 1,000 replies", f"{cost:,.{2 if cost >= 1 else 4}f}"))
     return fields
+
+
+def example_fields(each: Example) -> Fields:
+    return [("User", each.message), ("This model", each.reply), ("Baseline", each.baseline_reply)]
+
+
+def share_text(part: Takeaway) -> str:
+    return f"{part.submission_id}, for {part.share:.1%} of turns"
 
 
 def takeaway_fields(part: Takeaway) -> Fields:
@@ -102,9 +120,8 @@ def _against_the_baseline(each: Contestant) -> Fields:
         fallbacks = f"{sum(live.fallbacks.values()):,} of {live.replies:,} replies"
         fields.append(("Live users", f"{live.users:,}. The baseline gave {fallbacks}"))
         for measure, found in live.measures.items():
-            own, other = (measure_text(measure, n) for n in (found.value, found.baseline_value))
-            text = f"{own} against {other}: {difference_text(measure, found)}, {found.finding}"
-            fields.append((MEASURES[measure], text))
+            text = f"{against_text(measure, found)}: {difference_text(measure, found)}"
+            fields.append((MEASURES[measure], f"{text}, {found.finding}"))
     return fields + ([("To decide", each.to_decide)] if each.to_decide else [])
 
 
