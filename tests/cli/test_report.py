@@ -1,23 +1,21 @@
 """`audition report`, on the server and as a gateway's client."""
 
 import re
-from itertools import cycle
 
 import pytest
-from sqlalchemy import insert, select, update
+from sqlalchemy import select, update
 
 from audition import Client, InputError
 from audition.arena.usage import note_request
 from audition.registry import open_registry, submissions
-from audition.registry.arena_tables import Entry, Reply, Suspect, Voter
-from audition.registry.live_tables import LiveSplit, LiveWindow
-from audition.registry.tables import now
+from audition.registry.arena_tables import Entry, Reply, Suspect
 from audition.schemas.chat import ChatRequest, Turn
 from audition.schemas.live import Measure
 from audition.schemas.status import Status
 from audition.settings import Settings
 from tests.support.arena import ArenaBuilder, prediction, score_of
 from tests.support.gateway import Gateway
+from tests.support.live import add_live_users
 
 MARKUP = "<script>alert(1)</script><img src=x>"
 CHAT = ChatRequest(user_name="Wilhelmina", chat_history=[Turn(sender="Wilhelmina", message=MARKUP)])
@@ -49,20 +47,6 @@ def move(arena, id_, *statuses):
     with arena.registry.write() as session:
         for status in statuses:
             submissions.move(session, submissions.get(session, id_), status, "a test")
-
-
-def add_live_users(arena, ids, count, lengths):
-    """They take the two models in turn, and the lengths."""
-    users = [{"name": f"user-{n}"} for n in range(count)]
-    times = {"later_day_at": now(), "ends_at": now(), "split_id": 1, "conversations": 1}
-    windows = [
-        {"voter": user["name"], "submission_id": id_, "replies": replies} | times
-        for user, id_, replies in zip(users, cycle(ids), cycle(lengths))
-    ]
-    with arena.registry.write() as session:
-        session.execute(insert(Voter), users)
-        session.execute(insert(LiveSplit).values(digest="d", shares=dict.fromkeys(ids, 0.5)))
-        session.execute(insert(LiveWindow), windows)
 
 
 def test_with_no_data_it_is_undecided(run, arena):

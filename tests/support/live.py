@@ -2,9 +2,15 @@
 
 import random
 from datetime import UTC, datetime, timedelta
+from itertools import cycle
+
+from sqlalchemy import insert
 
 from audition.arena import live_assignment, live_counts, live_measures
 from audition.arena.replies import new_reply
+from audition.registry.arena_tables import Voter
+from audition.registry.live_tables import LiveSplit, LiveWindow
+from audition.registry.tables import now
 from audition.schemas.chat import ChatRequest, Turn
 from audition.settings.live import Live
 from tests.support.arena import prediction
@@ -19,6 +25,20 @@ def chat_of(*messages, **fields):
     senders = ["User", "Bot"] * len(messages)
     turns = [Turn(sender=s, message=m) for s, m in zip(senders, messages[::-1], strict=False)]
     return ChatRequest(chat_history=turns[::-1], **fields)
+
+
+def add_live_users(arena, ids, count, lengths):
+    """They take the two models in turn, and the lengths."""
+    users = [{"name": f"user-{n}"} for n in range(count)]
+    times = {"later_day_at": now(), "ends_at": now(), "split_id": 1, "conversations": 1}
+    windows = [
+        {"voter": user["name"], "submission_id": id_, "replies": replies} | times
+        for user, id_, replies in zip(users, cycle(ids), cycle(lengths))
+    ]
+    with arena.registry.write() as session:
+        session.execute(insert(Voter), users)
+        session.execute(insert(LiveSplit).values(digest="d", shares=dict.fromkeys(ids, 0.5)))
+        session.execute(insert(LiveWindow), windows)
 
 
 class LiveUsers:

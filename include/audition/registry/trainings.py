@@ -86,11 +86,15 @@ def note(
 ) -> None:
     """Unless it was just said. With `echo` it also goes to this process's own log."""
     entry = logs.clean(entry)
-    last = select(TrainingLogEntry.entry).filter_by(training_id=training_id)
-    if entry != session.scalar(last.order_by(TrainingLogEntry.id.desc()).limit(1)):
+    if entry != last_entry(session, training_id):
         session.add(TrainingLogEntry(training_id=training_id, level=level, entry=entry))
         if echo:
             logs.log.log(logging.getLevelNamesMapping()[level], "%s", entry)
+
+
+def last_entry(session: Session, training_id: int) -> str | None:
+    entries = select(TrainingLogEntry.entry).filter_by(training_id=training_id)
+    return session.scalar(entries.order_by(TrainingLogEntry.id.desc()).limit(1))
 
 
 def log_of(

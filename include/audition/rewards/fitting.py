@@ -16,6 +16,7 @@ from audition.errors import InputError
 from audition.rewards.accuracy import AS_SERVED
 from audition.rewards.examples import Example, Pair, Thumb, pairs_in
 from audition.schemas.formatter import Formatter
+from audition.schemas.training import StepsDone
 from audition.serving.classifier_passes import Group, batches, rewards_of, run_classifier
 from audition.serving.loading import load_weights
 from audition.serving.reward_text import RewardText
@@ -126,5 +127,5 @@ def _with_progress(steps: int) -> Iterator[int]:
     for step in range(steps):
         if step and (now := time.monotonic()) - reported > _PROGRESS_SECONDS:
             reported, left = now, (now - start) * (steps - step) / step
-            log.info("step %d of %d, with about %.0f s to go", step, steps, left)
+            log.info("%s", StepsDone(step, steps, round(left)))
         yield step

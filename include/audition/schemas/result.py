@@ -25,6 +25,12 @@ class Unmeasured(StrEnum):
     TOO_FEW_BATTLES = "too_few_battles"
     NOT_LINKED = "not_linked"  # by any chain of battles, to the baseline or to the busiest entry
 
+    @property
+    def in_words(self) -> str:
+        if self is Unmeasured.NOT_LINKED:
+            return "no battles link it to the others"
+        return "too few battles"
+
 
 class LeftOut(StrEnum):
     """Why a vote does not count."""

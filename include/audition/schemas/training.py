@@ -1,7 +1,9 @@
 """A training of a reward model on the arena's votes, as admins see it."""
 
+import re
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -36,6 +38,22 @@ class Collected(BaseModel):
             f"{self.votes:,} votes and {self.thumbs:,} thumbs, from {self.voters:,} voters in "
             f"{self.chats:,} chats{rest}"
         )
+
+
+class StepsDone(NamedTuple):
+    """How far one pass of training has come. A job can tell that only as a line of its log."""
+
+    done: int
+    total: int
+    seconds_left: int
+
+    def __str__(self) -> str:
+        return f"step {self.done} of {self.total}, with about {self.seconds_left} s to go"
+
+    @classmethod
+    def of(cls, line: str) -> "StepsDone | None":
+        found = re.search(r"step (\d+) of (\d+), with about (\d+) s to go", line)
+        return cls(*map(int, found.groups())) if found else None
 
 
 class StoredFile(BaseModel):

@@ -36,6 +36,9 @@ ADMIN_FORMS = {
     "/baseline/unpin": {},
     "/erase": {"backend": "shop", "name": "zed", "confirmed": "true"},
 }
+TRAININGS, TRAINING = "/console/admin/trainings", "/console/admin/trainings/{training_id}"
+# Whoever is let in is told that the training has made none.
+NEED_A_MODEL = f"POST {TRAINING}/enter", f"GET {TRAINING}/files/{{name}}"
 # Who is let in, and what is sent. The submission is an admitted one of the owner's.
 ROUTES = {
     "GET /": (ANYONE, {}),
@@ -66,6 +69,23 @@ ROUTES = {
     "POST /console/replies/{reply_id}/thumb": (SIGNED_IN, {"data": {"up": "true"}}),
     **{f"GET /console/admin{page}": ({"admin"}, {}) for page in ADMIN_PAGES},
     **{f"POST /console/admin{to}": ({"admin"}, {"data": sent}) for to, sent in ADMIN_FORMS.items()},
+    "GET /console/start": (SIGNED_IN, {}),
+    "GET /console/report": (DEVELOPERS, {}),
+    "GET /console/report?id={submission_id}": (OWNER, {}),
+    "GET /console/report.html": (DEVELOPERS, {}),
+    "GET /console/report.html?id={submission_id}": (OWNER, {}),
+    "GET /console/live": ({"admin"}, {}),
+    **dict.fromkeys((f"GET {TRAININGS}", f"POST {TRAININGS}", f"GET {TRAINING}"), ({"admin"}, {})),
+    **dict.fromkeys((*NEED_A_MODEL, f"POST {TRAINING}/delete"), ({"admin"}, {})),
+    "GET /console/disqualifications": ({"admin"}, {}),
+    "POST /console/disqualifications": ({"admin"}, {"data": {"entrant": "rival", "reason": "A"}}),
+    "POST /console/disqualifications/reinstate": ({"admin"}, {"data": {"entrant": "rival"}}),
+    # Last, since a competition changes who may submit and vote.
+    "GET /console/competitions": (SIGNED_IN, {}),
+    "POST /console/competitions": ({"admin"}, {"data": {"name": "Spring", "step": "open"}}),
+    "GET /console/competitions/{name}": (SIGNED_IN, {}),
+    "POST /console/competitions/{name}/close": ({"admin"}, {}),
+    "GET /console/competitions/{name}/result": (SIGNED_IN, {}),
     "POST /console/sign-out": (ANYONE, {}),
     "POST /console/sign-in": (ANYONE, {}),  # with the voter's key
 }
@@ -99,6 +119,7 @@ def call(gateway, admit, visit, listed_server):
             ids.append(admit("model", "owner"))
         battle = battles.get(caller, battles["owner"])
         names = {"battle_id": battle["battle_id"], "reply_id": battle["left"]["reply_id"]}
+        names |= {"name": "Spring", "training_id": 1}
         named = endpoint if route.endswith("/key") else ids[-1]
         names["target"] = endpoint if route.endswith("/restart") else named  # each chat is new
         method, path = route.format(submission_id=named, **names).split()
@@ -130,6 +151,8 @@ def test_each_route_lets_in_only_those_that_it_should(call):
         status = response.status_code
         if response.headers.get("Location", "").startswith("/console/sign-in?next="):
             status = 401
+        if route in NEED_A_MODEL and "no model" in response.text:
+            status = 200
         found[route, caller] = "let in" if status < 400 else status
         refusal = 403 if caller in SIGNED_IN else 401
         expected[route, caller] = "let in" if caller in allowed else refusal

@@ -5,13 +5,14 @@ from fastapi import APIRouter, Depends, Response
 from audition.gateway.console import (
     admin,
     arena,
+    contest,
     endpoints,
     leaderboard,
     signing_in,
     submissions,
     submit,
 )
-from audition.gateway.console.pages import ROOT, redirect
+from audition.gateway.console.pages import ROOT, START, redirect
 from audition.gateway.console.sessions import require_same_origin
 
 router = APIRouter(include_in_schema=False, dependencies=[Depends(require_same_origin)])
@@ -19,8 +20,8 @@ router = APIRouter(include_in_schema=False, dependencies=[Depends(require_same_o
 
 @router.get("/")
 async def redirect_to_console() -> Response:
-    return redirect(ROOT)
+    return redirect(START)
 
 
-for _routes in (signing_in, leaderboard, submit, endpoints, submissions, arena, admin):
+for _routes in (signing_in, leaderboard, submit, endpoints, submissions, arena, admin, contest):
     router.include_router(_routes.router, prefix=ROOT)

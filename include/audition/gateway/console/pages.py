@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -19,6 +19,7 @@ from audition.schemas.digits import beside
 from audition.schemas.role import Role
 
 ROOT = "/console"
+START = f"{ROOT}/start"  # for whoever has asked for no page
 STATIC = Path(__file__).with_name("static")
 # The address changes with the content, so that no browser keeps an old script or its imports.
 _DIGEST = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(STATIC.iterdir())))
@@ -47,13 +48,21 @@ def redirect(path: str) -> RedirectResponse:
     return RedirectResponse(path, 303, _HEADERS)
 
 
+def attachment(response: Response, name: str) -> Response:
+    """The same answer as a file to save. The name may be a user's text."""
+    saved = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+    response.headers.update(_HEADERS | saved)
+    return response
+
+
 def is_page(request: Request) -> bool:
     return f"{request.url.path}/".startswith(f"{ROOT}/")
 
 
 def refusal_page(request: Request, refusal: Refusal) -> Response:
     if refusal.status == 401 and request.method == "GET":
-        wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
+        path = quote(request.scope["path"], safe="/:+@")  # it may hold a competition's name
+        wanted = f"{path}?{request.query_params}".removesuffix("?")
         return redirect(f"{ROOT}/sign-in?{urlencode({'next': wanted})}")
     code = HTTPStatus(refusal.status)
     no_page = refusal.code == ErrorCode.NO_SUCH_ROUTE

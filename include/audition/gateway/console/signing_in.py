@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from audition.gateway.caller import gateway_of
 from audition.gateway.console import sessions
-from audition.gateway.console.pages import ROOT, redirect, render
+from audition.gateway.console.pages import ROOT, START, redirect, render
 from audition.registry import audit, keys, people
 from audition.registry.access_tables import Key
 from audition.registry.database import Database
@@ -35,7 +35,7 @@ def admin_link(registry: Database, gateway_url: str, name: str) -> str:
 
 @router.get("/sign-in")
 def sign_in_form(
-    request: Request, link: str = "", wanted: Annotated[str, Query(alias="next")] = ROOT
+    request: Request, link: str = "", wanted: Annotated[str, Query(alias="next")] = START
 ) -> Response:
     """A link waits for a click on its page, since previewers and mail scanners open it too."""
     problem = None if link else sessions.expiry_notice(request)
@@ -47,7 +47,7 @@ def sign_in(
     request: Request,
     key: Annotated[str, Form()] = "",
     link: Annotated[str, Form()] = "",
-    wanted: Annotated[str, Form(alias="next")] = ROOT,
+    wanted: Annotated[str, Form(alias="next")] = START,
 ) -> Response:
     onward = redirect(wanted if _OWN_PAGE.fullmatch(wanted) else ROOT)
     registry = gateway_of(request).registry
@@ -72,6 +72,11 @@ def sign_in(
         else "That key is unknown, or was revoked."
     )
     return render(request, "sign_in.html", 401, link="", wanted=wanted, problem=problem)
+
+
+@router.get("/start")
+def start(caller: sessions.Voter) -> Response:
+    return redirect(f"{ROOT}/report" if caller.role.covers(Role.DEVELOPER) else ROOT)
 
 
 @router.post("/sign-out")

@@ -6,6 +6,7 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 
 from audition.gateway import chats, submitting
+from audition.gateway.console.following import poll_seconds
 from audition.gateway.console.pages import ROOT, redirect, render
 from audition.gateway.console.report import PERIODS, report_on
 from audition.gateway.console.sessions import Developer
@@ -21,7 +22,6 @@ router = APIRouter()
 
 _ROWS = 50
 _LOG_LINES = 1000
-_SHARE_OF_RATE_LIMIT = 0.1  # the most that an open page takes
 _IDLE_POLL_SECONDS = 10
 
 
@@ -63,7 +63,6 @@ def submission(
     period = period or ("hour" if now() - record.timestamp < timedelta(hours=1) else "day")
     report = report_on(caller, record, period)
     wanted = 1 if report.busy or len(lines) == _LOG_LINES else _IDLE_POLL_SECONDS
-    allowed = 60 / (_SHARE_OF_RATE_LIMIT * caller.gateway.settings.gateway.requests_per_minute)
     return render(
         request,
         "submission.html",
@@ -71,7 +70,7 @@ def submission(
         report=report,
         lines=lines,
         reached=lines[-1].number if lines else after,
-        poll_seconds=max(wanted, allowed),
+        poll_seconds=poll_seconds(caller, wanted),
         period=period,
         periods=PERIODS,
         takes_key=is_confidential(caller.base_url),

@@ -117,6 +117,9 @@ _LIVE = {
 }
 
 _COMPETITIONS = {
+    "counted_battles": Term(
+        "Battles", "Those that count. One voter's count only up to a cap, so more may be won."
+    ),
     "digest": Term(
         "Digest", "The result's SHA-256. A recount prints the same one if the file is unchanged."
     ),
