@@ -96,26 +96,29 @@ class _Columns:
         for row, (line, cells) in enumerate(self._table.cells(columns, replies), start=1):
             try:
                 votes = votes_in(cells)
-                for counts in counts_for(style, cells[of_replies], len(votes)) if style else ():
-                    self.counts.extend(counts)
+                if style:
+                    self.counts.extend(counts_for(style, cells[of_replies], len(votes)))
                 for left, right, score in votes:
                     self.left.append(models[left])
                     self.right.append(models[right])
-                    if self.left[-1] < 0 or self.right[-1] < 0:
-                        side = "left" if self.left[-1] < 0 else "right"
-                        raise InputError(f"the {side} model's name is missing.")
                     self.score.append(score)
                     self.weight.append(_weight(cells[-1]))
                     if clusters is not None:
                         self.cluster.append(clusters[cells[-3]])
                 unblinded += cells[-2] != "" and is_false(cells[-2])
+            except _BlankName:
+                side = "right" if len(self.left) > len(self.right) else "left"
+                raise self._at(line, row, f"the {side} model's name is missing.") from None
             except NoVote as reason:
                 left_out[str(reason)] += 1
             except InputError as error:
-                # A list of JSON may be all on one line.
-                which = f" (row {row})" * (isinstance(self._table, JsonTable) and row != line)
-                raise InputError(f"{self._file}, line {line}{which}: {error}") from None
+                raise self._at(line, row, str(error)) from None
         self._report(left_out, unblinded, warn)
+
+    def _at(self, line: int, row: int, problem: str) -> InputError:
+        # A list of JSON may be all on one line.
+        which = f" (row {row})" * (isinstance(self._table, JsonTable) and row != line)
+        return InputError(f"{self._file}, line {line}{which}: {problem}")
 
     def _report(self, left_out: Counter[str], unblinded: int, warn: Callable[[str], None]) -> None:
         for reason, count in sorted(left_out.items()):
@@ -138,15 +141,20 @@ def _cluster_column(file: Path, headings: Collection[str], asked: str) -> str:
     raise InputError(f"{file} has no column {asked!r:.80} to cluster by.{hint}")
 
 
+class _BlankName(Exception):
+    pass
+
+
 class _Spellings(dict[str, int]):
-    """For each cell, the place of its tidied text in `places`, or -1 if it is blank."""
+    """For each cell, the place of its tidied text in `places`."""
 
     def __init__(self) -> None:
         self.places: dict[str, int] = {}
 
     def __missing__(self, cell: str) -> int:
-        name = tidy(cell)
-        self[cell] = self.places.setdefault(name, len(self.places)) if name else -1
+        if not (name := tidy(cell)):
+            raise _BlankName
+        self[cell] = self.places.setdefault(name, len(self.places))
         if len(self.places) > _MAX_SPELLINGS:
             raise InputError(f"by here it {_TOO_MANY}")
         return self[cell]

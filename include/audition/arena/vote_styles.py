@@ -130,10 +130,10 @@ def _snapshot(cells: Sequence[Any]) -> Sequence[Counts]:
         raise NoVote(_NO_REPLIES) from None
 
 
-def counts_for(source: StyleSource, cells: Sequence[Any], votes: int) -> Sequence[Counts]:
+def counts_for(source: StyleSource, cells: Sequence[Any], votes: int) -> list[int]:
     if len(counts := source.counts(cells)) != votes:
         raise NoVote(_NO_REPLIES)
-    return counts
+    return [count for each in counts for count in each]
 
 
 _SOURCES = (

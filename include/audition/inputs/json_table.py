@@ -10,6 +10,7 @@ from audition.inputs.json_rows import Row
 from audition.inputs.spelling import plain_word
 
 _SAMPLED_ROWS = 50  # a row may leave out its keys that have no value
+_NESTED = (list, dict)
 
 KeyPath = tuple[str, ...]
 
@@ -47,7 +48,7 @@ class JsonTable:
                 if value is None:
                     value = ""
                 elif not (is_nested or isinstance(value, str)):
-                    value = json.dumps(value)
+                    value = json.dumps(value) if isinstance(value, _NESTED) else str(value)
                 cells.append(value)
             yield line, tuple(cells)
 

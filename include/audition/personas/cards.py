@@ -59,7 +59,8 @@ def _character(card: object) -> dict[str, Any]:
         raise InputError(f"data: should be an object, as its spec is {spec}.")
     if "memory" in card and "description" not in card:
         raise InputError("memory: is a field of persona files, whose names end in .yaml.")
-    if card.get("kind") == "character" or isinstance(card.get("persona"), dict):
+    has_attributes = isinstance(card.get("persona"), dict) and "first_mes" not in card
+    if card.get("kind") == "character" or has_attributes:
         # Agnai's `description` is the author's note, which no model is shown.
         return card | {"description": _agnai_persona(card.get("persona") or {})}
     return card
