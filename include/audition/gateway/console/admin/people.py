@@ -15,13 +15,13 @@ from audition.gateway.console.sessions import Admin
 from audition.gateway.refusals import Refusal
 from audition.gateway.routes import keys as api
 from audition.gateway.routes.paging import Offset, Search
+from audition.inputs.spelling import folded
 from audition.registry import audit, keys, people
 from audition.registry.tables import now
 from audition.schemas.audit import AuditFilter
 from audition.schemas.key_list import parse_people, powerful_role_warnings
 from audition.schemas.keys import EXPIRY_HELP, LINK_EXPIRY, IssuedKey
 from audition.schemas.mail_merge import LOOPBACK_WARNING, OtherCells, mail_merge_csv
-from audition.schemas.person import folded
 from audition.schemas.role import Role
 from audition.system.addresses import is_loopback
 
