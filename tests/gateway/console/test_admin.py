@@ -229,6 +229,8 @@ def test_the_baseline_the_capacity_and_the_audit_log(root, arena, open_page):
     )
     expect(page.locator("#queue tbody a")).to_have_text(["a-late_v1", "a-big_v3", "a-unbuilt_v1"])
     expect(page.locator("#holders tbody tr").first).to_contain_text("a-big_v1, a-big_v2")
+    arena.deactivate("a-late_v1")
+    expect(page.locator("#queue tbody a")).to_have_text(["a-big_v3", "a-unbuilt_v1"])
 
     follow(page, "Audit log")
     expect(page.locator("q")).to_have_text(MARKUP)

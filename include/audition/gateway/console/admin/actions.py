@@ -34,7 +34,7 @@ def admin_page(
     request: Request, template: str, error: InputError | None = None, **context: Any
 ) -> Response:
     """With an `error`, its forms hold what was typed."""
-    refusal, query = error and refusal_for(error), _query(request)
+    refusal, query = refusal_for(error) if error else None, _query(request)
     filters = urlencode({name: value for name, value in query.items() if name != "offset"})
     return render(
         request,

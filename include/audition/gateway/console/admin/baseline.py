@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from audition.errors import InputError
-from audition.gateway import chats
+from audition.gateway import chats, submitting
 from audition.gateway.caller import Caller
 from audition.gateway.console.admin.actions import ROWS, Acting, Typed, admin_page, back_to
 from audition.gateway.console.sessions import Admin
@@ -54,5 +54,6 @@ def _page(
         current=current,
         page=Page.of(found, ROWS, offset),
         offset=offset,
+        distinctions=submitting.distinctions_among(caller, [each.id for each in found]),
         standings={row.submission_id: row for row in chats.leaderboard(caller)},
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request, Response
 from pydantic import AwareDatetime
@@ -30,7 +30,7 @@ router = APIRouter(prefix="/people")
 Ticked = Annotated[bool, Form()]
 Opened = Annotated[AwareDatetime, Form()]  # when the form was served
 
-_HELP = {"expiry_help": EXPIRY_HELP, "link_expiry": LINK_EXPIRY}
+_HELP: dict[str, Any] = {"expiry_help": EXPIRY_HELP, "link_expiry": LINK_EXPIRY}
 
 
 @router.get("")
