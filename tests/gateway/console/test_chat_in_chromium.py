@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from sqlalchemy import delete, func, select
 
 from audition.arena import battles
+from audition.gateway.console import chatting
 from audition.registry.access_tables import LoginToken
 from audition.registry.arena_tables import Battle, Vote
 from audition.registry.tables import now
@@ -134,7 +135,10 @@ def test_a_chat_outlasts_its_session_and_is_nobody_elses(gateway, pair, open_pag
     assert not files_with("PRIVATE", home)
 
 
-def test_the_keyboard_alone_will_do_and_nothing_is_cleared_unasked(pair, predictor, open_page):
+def test_the_keyboard_alone_will_do_and_nothing_is_cleared_unasked(
+    pair, predictor, open_page, monkeypatch
+):
+    monkeypatch.setattr(chatting, "PAGE_SIZE", 1)
     page = open_page("/arena", viewport={"width": 360, "height": 700})
     message, persona = page.get_by_label("Message"), page.get_by_label("Persona", exact=True)
     first, greeting = persona.input_value(), page.get_by_label("Greeting").input_value()
@@ -164,7 +168,10 @@ def test_the_keyboard_alone_will_do_and_nothing_is_cleared_unasked(pair, predict
     button(page, "Keep the chat").press("Enter")
     expect(page.locator("[data-about]")).to_contain_text("baker")
     say(page, "Still there?")
-    expect(page.locator(".battle")).to_have_count(2)
+    expect(button(page, "Tie")).to_be_visible()
+    button(page, "Show what came before").press("Enter")
+    expect(page.locator(".turn .speaker")).to_have_text([first, "You", "You"])
+    expect(page.locator(".exchange").first).to_be_focused()
     sent = predictor.chats[-1]
     assert (sent["bot_name"], len(sent["chat_history"])) == ("Tobias", 4)
     assert sent["chat_history"][0] == {"sender": "Tobias", "message": greeting}

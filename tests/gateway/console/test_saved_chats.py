@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import select, update
 
-from audition.gateway.console import transcript
+from audition.gateway.console import chatting
 from audition.lifecycle import erasure
 from audition.registry import erasures, sqlite_files
 from audition.registry.saved_chat_tables import Exchange, SavedChat
@@ -42,8 +42,9 @@ def test_line_breaks_of_any_kind_reach_the_model_as_one_kind(model, visit, predi
     assert chat["bot_name"] == "Bot"
 
 
-def test_a_long_chat_is_shown_by_pages_and_sends_only_its_end(model, visit, predictor):
-    ada, count = visit("ada"), transcript.PAGE_SIZE + 2
+def test_a_long_chat_is_shown_by_pages_and_sends_only_its_end(model, visit, predictor, monkeypatch):
+    monkeypatch.setattr(chatting, "PAGE_SIZE", 3)
+    ada, count = visit("ada"), 5
     for number in range(count):
         newest = ada.say(str(number), model, persona={"greeting": "Hi"})
     assert history(predictor)[::2] == [str(number) for number in range(count - 4, count)]

@@ -23,6 +23,7 @@ from audition.schemas.chat import ChatRequest, Turn
 from audition.schemas.views import PublicPersona
 
 ARENA = "arena"  # the target of a chat in battles. Any other is a submission's id
+PAGE_SIZE = 30  # exchanges
 
 _UNANSWERED = and_(Exchange.reply_id.is_(None), Exchange.error.is_(None))
 
@@ -67,7 +68,8 @@ class Message(Change):
 
 def transcript(caller: Caller, target: str, before: int | None = None) -> Transcript:
     with caller.gateway.registry.read() as session:
-        return read_transcript(session, saved_chats.find(session, caller.voter, target), before)
+        chat = saved_chats.find(session, caller.voter, target)
+        return read_transcript(session, chat, PAGE_SIZE, before)
 
 
 @dataclass(frozen=True)

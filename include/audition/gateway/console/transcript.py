@@ -16,7 +16,6 @@ from audition.schemas.standing import Winner
 from audition.schemas.views import Outcome
 from audition.settings.gateway import Gateway
 
-PAGE_SIZE = 30  # exchanges
 _LOST_AFTER = timedelta(minutes=15)  # by then, the gateway that was waiting has stopped
 
 State = Literal["ready", "writing", "voting"]
@@ -69,7 +68,7 @@ class Transcript:
 
 
 def read_transcript(
-    session: Session, chat: SavedChat | None, before: int | None = None, size: int = PAGE_SIZE
+    session: Session, chat: SavedChat | None, size: int, before: int | None = None
 ) -> Transcript:
     """The newest exchanges, or those `before` that number."""
     if chat is None:
@@ -120,7 +119,7 @@ def request_for(session: Session, chat: SavedChat, message: str, limits: Gateway
         .limit(limits.max_history)
     )
     newest_first, room = [(user, message)], limits.max_body_bytes
-    with session.execute(answered.execution_options(yield_per=PAGE_SIZE)) as rows:
+    with session.execute(answered.execution_options(yield_per=50)) as rows:
         for asked, said in rows:
             if (room := room - len(asked.encode()) - len(said.encode())) < 0:
                 break
