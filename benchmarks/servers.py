@@ -72,7 +72,7 @@ def service(config: PredictorConfig) -> Iterator[PredictorClient]:
 def llama_server() -> str:
     return os.environ.get("LLAMA_SERVER") or sys.exit(
         "Set LLAMA_SERVER to a llama-server that was compiled for this processor. "
-        "docs/performance.md has the recipe."
+        "docs/development.md has the recipe."
     )
 
 

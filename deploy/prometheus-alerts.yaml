@@ -1,5 +1,5 @@
 # Prometheus alert rules for the metrics at /api/v1/metrics, scraped by a job named audition.
-# `page` needs someone now, and `ticket` can wait for working hours. See docs/monitoring.md.
+# `page` needs someone now, and `ticket` can wait for working hours. See docs/reference/operations.md.
 # Every gateway reports the same, so each rule takes one value for the job.
 groups:
   - name: audition

@@ -1,4 +1,4 @@
-# Audition's settings, for Airflow's containers and the gateway. docs/settings.md lists them all.
+# Audition's settings, for Airflow's containers and the gateway. docs/reference/settings.md lists them all.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -17,6 +17,7 @@ import transformers
 
 BASE = "HuggingFaceTB/SmolLM2-360M-Instruct"
 EPOCHS = 2
+LEARNING_RATE = 2e-3  # high, so that twelve steps are enough to change how it writes
 
 # A name, a persona, and turns of the user's message and the reply.
 CHATS = [
@@ -108,7 +109,7 @@ def train(out: Path, base: str) -> None:
         transformers.AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32),
         peft.LoraConfig(r=8, lora_alpha=16, target_modules="all-linear", task_type="CAUSAL_LM"),
     )
-    optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], lr=5e-4)
+    optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], lr=LEARNING_RATE)
     examples = [example(tokenizer, *chat) for chat in CHATS]
     model.train()
     for epoch in range(1, EPOCHS + 1):

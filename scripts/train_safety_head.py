@@ -3,7 +3,7 @@
     python -m scripts.train_safety_head DATA
 
 DATA holds diasafety.jsonl and moderation.jsonl (JSON Lines of `context`, `reply` and `unsafe`),
-and persona-chat.csv from Synthetic-Persona-Chat. docs/safety.md says where each comes from.
+and persona-chat.csv from Synthetic-Persona-Chat. docs/measurements.md gives the sources.
 """
 
 import argparse

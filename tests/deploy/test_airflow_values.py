@@ -23,7 +23,7 @@ def test_no_deprecated_value_of_the_workers_is_set():
 
 def test_every_helm_command_in_the_docs_pins_the_chart_that_the_values_are_for():
     version = re.search(r"chart (\d+\.\d+\.\d+)", TEXT)[1]
-    pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    pages = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     commands = re.findall(r"helm (?:install|upgrade) airflow .*", pages)
     assert commands
     assert [command for command in commands if f"--version {version} " not in command] == []

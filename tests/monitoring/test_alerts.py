@@ -144,7 +144,7 @@ def test_waiting_for_a_turn_or_for_intake_is_never_a_page():
 
 def test_the_rules_name_only_what_is_exported_and_all_is_documented(exported):
     names = {series.partition("{")[0] for series in exported}
-    page = (ROOT / "docs/monitoring.md").read_text()
+    page = (ROOT / "docs/reference/operations.md").read_text()
     for alert, rule in RULES.items():
         assert set(re.findall(r"audition_\w+", rule["expr"])) <= names, alert
         assert rule["annotations"].keys() == {"summary", "action"}
@@ -159,7 +159,8 @@ def test_promtool_accepts_the_gateways_metrics_and_the_documented_configuration(
         (tmp_path / "audition.key").write_text(gateway.key("prometheus", "monitor"))
         text = gateway.call("prometheus", "GET", "/api/v1/metrics", 200).text
     promtool("check", "metrics", stdin=text)
-    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/monitoring.md").read_text(), re.S)[1]
+    page = (ROOT / "docs/guides/back-up-and-upgrade.md").read_text()
+    example = re.search(r"```yaml\n(.*?)```", page, re.S)[1]
     (tmp_path / "prometheus.yml").write_text(example)
     (tmp_path / FILE.name).write_text(FILE.read_text())
     promtool("check", "config", tmp_path / "prometheus.yml")

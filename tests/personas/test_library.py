@@ -40,7 +40,8 @@ def test_the_examples_come_before_the_packaged(folder):
 
 
 def test_the_example_in_the_docs(folder):
-    shown = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/personas.md").read_text(), re.DOTALL)
+    page = (ROOT / "docs/guides/use-your-own-personas.md").read_text()
+    shown = re.search(r"```yaml\n(.*?)```", page, re.DOTALL)
     (folder / "gwenola.yaml").write_text(shown[1])
     assert own()[0].probes[0].fact == "I keep bees."
 

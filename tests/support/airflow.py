@@ -1,4 +1,4 @@
-"""Airflow's REST API, called as the README's curl commands call it, and a stand-in for it."""
+"""Airflow's REST API, called as the manual's curl commands call it, and a stand-in for it."""
 
 from datetime import UTC, datetime, timedelta
 

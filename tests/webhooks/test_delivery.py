@@ -77,10 +77,10 @@ def test_another_implementation_of_the_specification_verifies_an_event(admin, re
 
 
 def test_the_receiver_in_the_docs_takes_a_genuine_event_once(admin, send, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs/webhooks.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/api.md").read_text()
     monkeypatch.setenv("WEBHOOK_SECRET", secret := new_secret())
     example = {"__name__": "example"}
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], example)
+    exec(re.search(r"```python\n(import base64.*?)```", page, re.DOTALL)[1], example)
     with Server(example["Receiver"]) as server:
         admin.set_webhook(server.url, secret=secret)
         sent = admin.test_webhook()

@@ -2,6 +2,9 @@
 
 A job only ever uploads parts. Nothing of them shows until `finish`, which also voids their URLs,
 so a job cannot change what was checked after it ended.
+
+Signed URLs need no set-up, unlike STS. POST policies would not do: R2 and B2 lack them, and they
+are limited to 5 GB a file.
 """
 
 import math

@@ -1,4 +1,4 @@
-# Model-written personas and probes. docs/personas.md gives the format.
+# Model-written personas and probes. docs/reference/formats.md gives the format.
 #
 # No question gives its answer away. `fact` is the true answer, and `decoy` is a false one on the
 # same subject. Any change here changes the version of every score.

@@ -5,7 +5,7 @@ from audition.schemas.record import ModelFacts
 from audition.schemas.spec import GenerationParams
 from audition.settings.pipeline import Serving
 
-# docs/performance.md sets these figures beside measured peaks.
+# docs/measurements.md sets these figures beside measured peaks.
 _PROCESS_GB = 0.8  # Python, ONNX Runtime, torch for reward models, and a pass's working memory
 _ONNX_BYTES = 1.1  # for each weight. One of 4 bits takes nearly as much, with its block's scales
 _FLOAT_BYTES = 6  # float32, and what is held twice while it loads

@@ -126,7 +126,8 @@ def _gpu_checks(settings: Settings, trials: Callable[[], TrialPods]) -> list[Che
             "If the GPU is not the one in the settings, change them. Otherwise upgrade the nodes' "
             "NVIDIA driver: an image with CUDA 13 needs R580 or newer. On a data-centre GPU, "
             "gpu.vllm_env can choose the image's compatibility libraries instead: see "
-            "docs/kubernetes.md. cluster.image needs CUDA only with cluster.quantize_on_gpu.",
+            "docs/reference/cluster.md. cluster.image needs CUDA only with "
+            "cluster.quantize_on_gpu.",
             ["image", "vLLM image"],
         ),
     ]
