@@ -109,7 +109,8 @@ def train(out: Path, base: str) -> None:
         transformers.AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32),
         peft.LoraConfig(r=8, lora_alpha=16, target_modules="all-linear", task_type="CAUSAL_LM"),
     )
-    optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], lr=LEARNING_RATE)
+    trained = [p for p in model.parameters() if p.requires_grad]
+    optimizer = torch.optim.AdamW(trained, lr=LEARNING_RATE)
     examples = [example(tokenizer, *chat) for chat in CHATS]
     model.train()
     for epoch in range(1, EPOCHS + 1):
