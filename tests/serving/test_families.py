@@ -1,6 +1,5 @@
 """Each layout of model, from preflight to a predictor's reply."""
 
-import json
 
 import pytest
 import torch
@@ -11,7 +10,7 @@ from audition.checkpoints.checkpoint import read_checkpoint
 from audition.checkpoints.damage import measure_damage
 from audition.checkpoints.families import QUANTIZED_FAMILIES
 from audition.checkpoints.source import FolderSource
-from tests.support.models import save_chat_model, save_tokenizer
+from tests.support.models import save_chat_model
 from tests.support.serving import served_kl
 
 CASES = {
@@ -52,17 +51,3 @@ def test_experts_that_are_saved_stacked_are_served_as_they_are(tmp_path):
     model = transformers.AutoModelForCausalLM.from_pretrained(source)
     model.save_pretrained(source, save_original_format=False)
     assert served_kl(source, tmp_path / "out") < 1e-6
-
-
-def test_a_gemma_that_also_sees_is_served_without_its_eyes(tmp_path):
-    text = json.loads((save_chat_model(tmp_path / "t", "gemma3_text") / "config.json").read_text())
-    eyes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
-    eyes |= {"num_attention_heads": 2, "image_size": 28, "patch_size": 14}
-    config = transformers.Gemma3Config(text_config=text, vision_config=eyes, mm_tokens_per_image=4)
-    config.initializer_range = 0.1
-    torch.manual_seed(0)
-    source, out = save_tokenizer(tmp_path / "source"), tmp_path / "out"
-    transformers.Gemma3ForConditionalGeneration(config).save_pretrained(source)
-    assert served_kl(source, out) < 1e-3
-    assert not [name for name in load_file(out / "model.safetensors") if "vision" in name]
-    assert 0 < measure_damage(read_checkpoint(FolderSource(source)), out, tmp_path).mean_kl < 2e-3

@@ -4,13 +4,12 @@ import warnings
 
 import peft
 import torch
-from transformers import AutoModelForCausalLM
 
-from tests.support.models import edit_json
+from tests.support.models import edit_json, load_chat_model
 
 
 def _load(base, vocabulary):
-    model = AutoModelForCausalLM.from_pretrained(base)
+    model = load_chat_model(base)
     if vocabulary:
         model.resize_token_embeddings(vocabulary, mean_resizing=False)
     return model

@@ -81,6 +81,13 @@ def save_chat_model(
     return save_tokenizer(folder)
 
 
+def load_chat_model(folder, **options):
+    """As its own class, which may also see."""
+    sees = hasattr(transformers.AutoConfig.from_pretrained(folder), "vision_config")
+    name = "AutoModelForImageTextToText" if sees else "AutoModelForCausalLM"
+    return getattr(transformers, name).from_pretrained(folder, **options)
+
+
 def save_reward_model(folder, family="gpt2", seed=0, shard_size="1GB", **options):
     auto_class = transformers.AutoModelForSequenceClassification
     _save(auto_class, family, folder, seed, torch.float32, options, shard_size)

@@ -4,7 +4,6 @@ from unittest import mock
 
 import numpy as np
 import torch
-from transformers import AutoModelForCausalLM
 
 from audition.checkpoints.damage import compare
 from audition.checkpoints.folders import quantize_into
@@ -17,6 +16,7 @@ from audition.schemas.spec import GenerationParams, Spec
 from audition.serving.config import PredictorConfig
 from audition.serving.predictor import load_predictor
 from audition.serving.sampler import Sampler
+from tests.support.models import load_chat_model
 
 _STEPS = 4
 
@@ -38,7 +38,7 @@ def served_kl(source, out, scheme="w8a16", reference=None):
     found = np.stack([call.args[1] for call in pick.call_args_list])
     reply = pick.call_args.args[2][: _STEPS - 1]
     ids = ChatTokenizer(FolderSource(out)).encode(prediction.model_input) + reply
-    model = AutoModelForCausalLM.from_pretrained(reference or source, dtype=torch.float32)
+    model = load_chat_model(reference or source, dtype=torch.float32)
     with torch.no_grad():
         expected = model(torch.tensor([ids])).logits[0, -_STEPS:]
     return compare(expected, torch.from_numpy(found)).mean_kl

@@ -7,6 +7,7 @@ from importlib import resources
 from typing import Any, Literal
 
 from audition.checkpoints.checkpoint import Checkpoint
+from audition.checkpoints.language_model import Wrapper, can_be_taken_out, text_config
 from audition.errors import UNSTORABLE, InputError
 
 Role = Literal["chat", "reward"]
@@ -16,21 +17,10 @@ _ADVICE = {
     "chat": "Submit a causal language model, such as a LlamaForCausalLM.",
     "reward": "Choose a sequence classifier.",
 }
-# Gemma 3's published configs leave out what equals these defaults.
-_GEMMA3_TEXT = {
-    "vocab_size": 262208,
-    "hidden_size": 2304,
-    "intermediate_size": 9216,
-    "num_hidden_layers": 26,
-    "num_attention_heads": 8,
-    "num_key_value_heads": 4,
-    "head_dim": 256,
-}
-_SHARED_WITH_TEXT = ("dtype", "torch_dtype", "eos_token_id", "quantization_config")
 
 
 @cache
-def known_architectures() -> dict[str, dict[str, str]]:
+def known_architectures() -> dict[str, dict[str, Any]]:
     """As scripts/list_architectures.py wrote them."""
     listing = resources.files(__package__).joinpath("architectures.json")
     return dict(json.loads(listing.read_bytes()))
@@ -39,13 +29,13 @@ def known_architectures() -> dict[str, dict[str, str]]:
 def in_role(checkpoint: Checkpoint, role: Role) -> Checkpoint:
     """The checkpoint, with a config that transformers and vLLM take for the same model."""
     name = checkpoint.source.name
-    if role == "chat" and checkpoint.architecture == "Gemma3ForConditionalGeneration":
-        checkpoint = replace(checkpoint, config=_text_config(checkpoint.config))
     if UNSTORABLE.search(checkpoint.architecture):
         raise InputError(
             f"The architecture in the config.json of {name}, {checkpoint.architecture!a:.80}, "
             "holds a character that cannot be stored. Remove it."
         )
+    if role == "chat" and (wrapper := _wrapper_of(checkpoint)):
+        return _as_text(checkpoint, wrapper)
     if not checkpoint.architecture.endswith(_ENDINGS[role]):
         raise InputError(
             f"{name} is not a {role} model: its config.json names "
@@ -53,10 +43,7 @@ def in_role(checkpoint: Checkpoint, role: Role) -> Checkpoint:
         )
     known = known_architectures()[role].get(checkpoint.model_type)
     if checkpoint.has_own_code and checkpoint.architecture != known:
-        raise InputError(
-            f"{name} is a {checkpoint.architecture}, which needs the code in its repo, and that "
-            "is never run. Convert it to an architecture that transformers has built in."
-        )
+        raise _needs_own_code(checkpoint)
     if known is None:
         raise InputError(
             f"config.json in {name} has the model_type {checkpoint.model_type!r}, which "
@@ -66,13 +53,59 @@ def in_role(checkpoint: Checkpoint, role: Role) -> Checkpoint:
     return replace(checkpoint, config=checkpoint.config | {"architectures": [known]})
 
 
-def _text_config(config: dict[str, Any]) -> dict[str, Any]:
-    """Of the language model inside one that also sees."""
-    text = config.get("text_config")
-    return {
-        **_GEMMA3_TEXT,
-        **(text if isinstance(text, dict) else {}),
-        **{key: config[key] for key in _SHARED_WITH_TEXT if config.get(key) is not None},
-        "architectures": ["Gemma3ForCausalLM"],
-        "model_type": "gemma3_text",
-    }
+def is_served_whole(config: dict[str, Any]) -> bool:
+    """Whether an artifact is of a model that sees, whose language model could not be taken out."""
+    kind = config.get("model_type")
+    wrapper = known_architectures()["wrappers"].get(kind, {})
+    causal = known_architectures()["chat"].get(kind)
+    return config.get("architectures") == [wrapper.get("architecture")] != [causal]
+
+
+def _wrapper_of(checkpoint: Checkpoint) -> Wrapper | None:
+    """Where it is a language model with parts that see."""
+    config, architecture = checkpoint.config, checkpoint.architecture
+    if architecture.endswith(_ENDINGS["chat"]) or config.get("is_encoder_decoder"):
+        return None
+    generates = architecture.endswith("ForConditionalGeneration")
+    if listed := known_architectures()["wrappers"].get(checkpoint.model_type):
+        wrapper = Wrapper.model_validate(listed)
+        return wrapper if generates or architecture == wrapper.architecture else None
+    # A family that is newer than the list.
+    return Wrapper() if generates and text_config(config) and "vision_config" in config else None
+
+
+def _as_text(checkpoint: Checkpoint, wrapper: Wrapper) -> Checkpoint:
+    """Its language model alone. If transformers has no class for that, the whole model."""
+    config, listing = checkpoint.config, known_architectures()
+    text_type = wrapper.type_in(config)
+    causal = listing["chat"].get(text_type)
+    if (checkpoint.has_own_code and checkpoint.architecture != wrapper.architecture) or (
+        text_config(config).get("auto_map") and not causal
+    ):
+        raise _needs_own_code(checkpoint)
+    names = checkpoint.names
+    if causal and not wrapper.inseparable and (not names or can_be_taken_out(names)):
+        alone = wrapper.config_alone(config, listing["sizes"].get(text_type, {}))
+        unknown = (
+            f"{checkpoint.architecture} is not a known family, so its language model is served "
+            f"as a plain {text_type}. Check that it replies as it should."
+        )
+        return replace(
+            checkpoint,
+            config=alone | {"architectures": [causal]},
+            text_only=True,
+            warnings=() if wrapper.architecture else (unknown,),
+        )
+    if not wrapper.architecture:
+        raise InputError(
+            f"{checkpoint.source.name} is a {checkpoint.architecture}, and transformers can run "
+            f"neither that nor its language model on text alone. {_ADVICE['chat']}"
+        )
+    return replace(checkpoint, config=config | {"architectures": [wrapper.architecture]})
+
+
+def _needs_own_code(checkpoint: Checkpoint) -> InputError:
+    return InputError(
+        f"{checkpoint.source.name} is a {checkpoint.architecture}, which needs the code in its "
+        "repo, and that is never run. Convert it to an architecture that transformers has built in."
+    )

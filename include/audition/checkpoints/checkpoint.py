@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from audition.checkpoints.language_model import text_config
 from audition.checkpoints.pickles import convert_pickle, pickle_size
 from audition.checkpoints.source import WEIGHTS, FolderSource, Source, read_json
 from audition.checkpoints.tensors import (
@@ -39,6 +40,7 @@ class Checkpoint:
     shards: list[Shard]
     has_own_code: bool = False
     warnings: tuple[str, ...] = ()  # for its submitter
+    text_only: bool = False  # `config` is of a language model, and other parts are left out
 
     @property
     def architecture(self) -> str:
@@ -62,6 +64,11 @@ class Checkpoint:
         return {name: t for shard in self.shards for name, t in (shard.tensors or {}).items()}
 
     @property
+    def names(self) -> list[str]:
+        """Of its tensors. A pickle that has no index lists none."""
+        return [name for each in self.shards for name in each.tensors or sorted(each.named or ())]
+
+    @property
     def parameters(self) -> int:
         """Exact for safetensors; for pickles, an estimate from their size."""
         if self.pickled:
@@ -71,7 +78,8 @@ class Checkpoint:
 
     def number(self, *keys: str) -> int | None:
         """A whole number from the config, under whichever of its names is there."""
-        return next((self.config[k] for k in keys if type(self.config.get(k)) is int), None)
+        config = self.config | text_config(self.config)
+        return next((config[key] for key in keys if type(config.get(key)) is int), None)
 
     def look_alike(self, first: str, second: str) -> bool:
         """Whether two tensors begin and end alike. Tokens that were added are at either end."""

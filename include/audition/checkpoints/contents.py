@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from audition.checkpoints.checkpoint import Checkpoint, count_parameters, without_masks
 from audition.checkpoints.families import HEAD, QUANTIZED_FAMILIES, TABLE, Sizes, is_linear, is_tied
+from audition.checkpoints.language_model import is_text, text_name
 from audition.checkpoints.schemes import Layout, layout_of
 from audition.checkpoints.tensors import FLOATS, Tensor
 from audition.errors import InputError, list_problems
@@ -22,13 +23,7 @@ Tensors = dict[str, Tensor]
 _LAYER = re.compile(r"(?:^|\.)(?:layers|h)\.(\d+)\.")
 TABLES = ("embed_tokens.weight", "wte.weight", "word_embeddings.weight", "embed_in.weight")
 _QUANTIZED = (".qweight", ".weight_packed", ".weight_scale", ".weight_scale_inv", ".scales", ".SCB")
-_LANGUAGE_MODEL = re.compile(r"^(?:language_model\.|(model\.)language_model\.)")
 _ONE_MODEL = "Upload the config and the weights of one model."
-
-
-def text_name(name: str) -> str:
-    """A tensor's or a module's name in the language model alone, where that is part of another."""
-    return _LANGUAGE_MODEL.sub(r"\1", name)
 
 
 def sign_of_quantizing(checkpoint: Checkpoint, tensors: Tensors) -> str | None:
@@ -111,6 +106,8 @@ class Contents:
         vLLM refuses what transformers passes over, such as a value head or RoPE's frequencies.
         """
         if not self.known:
+            if self.checkpoint.text_only:
+                tensors = {text_name(name): t for name, t in tensors.items() if is_text(name)}
             return without_masks(tensors)
         outer = ("model.embed_tokens.", "model.norm.", "model.final_layernorm.", "lm_head.")
         kept = {

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from audition.checkpoints.checkpoint import Checkpoint, Shard
-from audition.checkpoints.contents import text_name
 from audition.checkpoints.kernel import dequantize
+from audition.checkpoints.language_model import text_name
 from audition.checkpoints.schemes import layout_of
 from audition.checkpoints.source import FolderSource, read_json
 from audition.checkpoints.tensors import Floats, Openable, Tensor, decode, read_header

@@ -6,6 +6,7 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
+from audition.checkpoints.language_model import text_config
 from audition.checkpoints.source import Source, read_json, read_whole
 from audition.errors import InputError
 from audition.prompts.markup import MARKUP_TAG
@@ -30,7 +31,7 @@ class ChatTokenizer:
         self._word = self.backend.encode("a", add_special_tokens=False).ids
         older, self.settings, generation = (read_json(source, file) for file in SETTINGS_FILES)
         config = read_json(source, "config.json")
-        table = config.get("vocab_size")
+        table = (config | text_config(config)).get("vocab_size")
         self._table = table if type(table) is int else self.backend.get_vocab_size()
         self.ids_without_embedding = max(0, self.backend.get_vocab_size() - self._table)
         added = self.backend.get_added_tokens_decoder()
@@ -40,7 +41,7 @@ class ChatTokenizer:
         self._hidden = {id_ for token, id_ in self.special.items() if not is_part_of_a_tag(token)}
 
         ends = [self._id_of(settings.get("eos_token")) for settings in (self.settings, older)]
-        for settings in (config, generation):
+        for settings in (config, text_config(config), generation):
             value = settings.get("eos_token_id")
             ends += value if isinstance(value, list) else [value]
         self._eos = {id_ for id_ in ends if type(id_) is int}

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from audition.checkpoints.language_model import text_config
 from audition.checkpoints.limited_process import LimitedInput, answer_within_limits, run_limited
 from audition.checkpoints.source import FolderSource, Source, read_whole
 from audition.checkpoints.tokenizer import SETTINGS_FILES, ChatTokenizer
@@ -54,7 +55,8 @@ def check_tokenizer(
     )
     wanted = ("tokenizer.json", *SETTINGS_FILES)
     files = {file: read_whole(source, file) for file in wanted if file in source.files}
-    files["config.json"] = json.dumps({"vocab_size": config.get("vocab_size")}).encode()
+    table = (config | text_config(config)).get("vocab_size")
+    files["config.json"] = json.dumps({"vocab_size": table}).encode()
     sample = run_limited(__name__, "the tokenizer", given, files, RenderedSample)
     if sample is None:
         raise _too_costly(given)

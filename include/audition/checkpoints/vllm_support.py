@@ -41,6 +41,11 @@ def vllm_problem(
     another = "Submit a model of another architecture."
     if last := listing.removed.get(name):
         return f"Models are served here by vLLM, which removed {name} after {last}. {another}"
+    if not name.endswith(("ForCausalLM", "LMHeadModel")):
+        return (
+            f"Models are served here by vLLM, which is given only a model's language model, and "
+            f"that of a {name} cannot run alone. {another}"
+        )
     # vLLM would try its general fallback on transformers, and might fail only after the build.
     if name not in listing.served:
         return (

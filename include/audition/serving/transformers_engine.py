@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from audition.checkpoints.architectures import is_served_whole
+from audition.checkpoints.source import FolderSource, read_json
 from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.prompts.thoughts import Start
 from audition.schemas.spec import GenerationParams
@@ -25,7 +27,9 @@ class TransformersEngine:
         self, folder: Path, tokenizer: ChatTokenizer, serving: Serving, device: Device = "cpu"
     ) -> None:
         self._device = device
-        self._model = load_model("AutoModelForCausalLM", folder, "model", device)
+        whole = is_served_whole(read_json(FolderSource(folder), "config.json"))
+        auto_class = "AutoModelForImageTextToText" if whole else "AutoModelForCausalLM"
+        self._model = load_model(auto_class, folder, "model", device)
         self._tokenizer = tokenizer
         can_skip = "logits_to_keep" in inspect.signature(self._model.forward).parameters
         self._last_only = {"logits_to_keep": 1} if can_skip else {}

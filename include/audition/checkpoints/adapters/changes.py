@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from audition.checkpoints.adapters.config import CONFIG, MERGE_IT
 from audition.checkpoints.adapters.patterns import ranks_and_alphas
 from audition.checkpoints.adapters.source import AdapterSource
-from audition.checkpoints.contents import text_name
+from audition.checkpoints.architectures import is_served_whole
+from audition.checkpoints.checkpoint import Checkpoint
+from audition.checkpoints.language_model import is_text, text_name
 from audition.checkpoints.tensors import FLOATS, Tensor
 from audition.errors import InputError
 
@@ -20,7 +22,6 @@ _LORA_PART = re.compile(
     r"(.+)\.lora_(A\.weight|B\.weight|B\.bias|embedding_A|embedding_B|magnitude_vector)(\.weight)?"
 )
 _WRAPPER = re.compile(r"\.(?:base_layer|modules_to_save(?:\.default)?)(?=\.)")
-_VISION = re.compile(r"(?:^|\.)(?:vision_tower|multi_modal_projector)\.")  # which is not served
 # GPT-2's Conv1D. PEFT too goes by the layer, whatever `fan_in_fan_out` says.
 _TRANSPOSED_FAMILIES = ("gpt2", "gpt-sw3")
 _TRANSPOSED = (".c_attn", ".c_proj", ".c_fc")
@@ -52,15 +53,18 @@ class Change:
 
 
 def read_changes(
-    source: AdapterSource, tensors: dict[str, Tensor], family: str
+    source: AdapterSource, tensors: dict[str, Tensor], base: Checkpoint
 ) -> dict[str, Change]:
     """By the name of the tensor in the language model."""
     changes: dict[str, Change] = defaultdict(Change)
     parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
     endings = tuple(f".{module}" for module in source.config.modules_to_save)
+    # The parts that see are never run. One that was trained without them has other names.
+    sees = base.text_only or is_served_whole(base.config)
+    sees &= not any(name.startswith(f"{_PREFIX}model.layers.") for name in tensors)
     for stored, tensor in tensors.items():
         name = stored.removeprefix(_PREFIX)
-        if ".original_module." in name or _VISION.search(name):
+        if ".original_module." in name or (sees and not is_text(name)):
             continue
         if tensor.dtype not in FLOATS or not (tensor.shape and tensor.elements):
             raise InputError(
@@ -77,7 +81,7 @@ def read_changes(
             changes[text_name(name)] = Change(tensor, detached)
     for module, (rank, alpha) in ranks_and_alphas(source.name, source.config, list(parts)).items():
         scale = alpha / (math.sqrt(rank) if source.config.use_rslora else rank)
-        lora = _lora(source, module, parts[module], rank, scale, family)
+        lora = _lora(source, module, parts[module], rank, scale, base.model_type)
         weight, bias = (text_name(f"{module}.{each}") for each in ("weight", "bias"))
         changes[weight] = replace(changes[weight], loras=(lora,))
         if shift := parts[module].get("B.bias"):

@@ -104,15 +104,16 @@ def read_merged(source: AdapterSource) -> MergedCheckpoint:
 def _merged(source: AdapterSource, base: Checkpoint, weights: Shard) -> MergedCheckpoint:
     changes, placement, shards = None, None, base.shards
     if weights.tensors is not None:
-        changes = read_changes(source, weights.tensors, base.model_type)
-        if names := [name for each in shards for name in each.tensors or sorted(each.named or ())]:
+        changes = read_changes(source, weights.tensors, base)
+        if names := base.names:
             placement = place(source, changes, base, names)
             shards = [_merged_shard(placement, shard) for shard in shards]
     merged = MergedCheckpoint(
         source=source,
         config=base.config,
         shards=shards,
-        warnings=tuple(placement.warnings if placement else ()),
+        warnings=(*base.warnings, *(placement.warnings if placement else ())),
+        text_only=base.text_only,
         base=base,
         weights=weights,
         changes=changes,

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from audition.checkpoints.adapters.changes import Change
 from audition.checkpoints.adapters.source import NAME_A_BASE, AdapterSource
 from audition.checkpoints.checkpoint import Checkpoint
-from audition.checkpoints.contents import TABLES, text_name
+from audition.checkpoints.contents import TABLES
 from audition.checkpoints.families import HEAD, TABLE, is_tied
+from audition.checkpoints.language_model import text_name
 from audition.checkpoints.tensors import FLOATS, Tensor
 from audition.errors import InputError
 
@@ -53,7 +54,7 @@ def place(
     """`names` are those of all the base's tensors."""
     stored, left = {text_name(name): name for name in names}, dict(changes)
     placed, warnings = {}, []
-    table = next((name for name in names if name.endswith(TABLES)), None)
+    table = stored.get(TABLE) or next((name for name in names if name.endswith(TABLES)), None)
     head = stored.get(HEAD)
     table_name = next((name for name in changes if name.endswith(TABLES)), "")
     if (table_name or HEAD in changes) and (start := _tied_start(base, table, head)):
