@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import Annotated, Any, Literal
 
@@ -19,25 +20,27 @@ _NOT_IN_A_NAME = re.compile(r"[\W_]")  # OpenAI takes no space in one, so Mary A
 _LONGEST_NAME = 200
 
 
-class Part(BaseModel, str_max_length=MAX_TEXT):
-    type: str = "text"
+@dataclass(slots=True)  # a body may hold thousands
+class Part:
+    type: str
     text: str | None = None
     refusal: str | None = None
+
+
+_Parts = Annotated[list[Part], Field(fail_fast=True)]
 
 
 def _as_parts(content: Any) -> Any:
     """As a union, each problem would be reported once for each form."""
     if not isinstance(content, str | list | None):
         raise ValueError("should be text, or a list of parts with text")
-    return [{"text": content}] if isinstance(content, str) else content or []
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
 
 
 class Message(BaseModel, str_max_length=MAX_TEXT):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Annotated[
-        list[Part],
-        Field(fail_fast=True),
-        BeforeValidator(_as_parts, json_schema_input_type=str | list[Part] | None),
+        _Parts, BeforeValidator(_as_parts, json_schema_input_type=str | _Parts | None)
     ] = []
     name: str | None = Field(None, max_length=_LONGEST_NAME)
     # These are read only to be refused.

@@ -125,6 +125,9 @@ def test_what_cannot_be_served_gets_one_sentence(gateway, admit, predictor):
         assert (said[: len(start)], "text" in said) == (start, True)
     for path in ("/v1/completions", "/v1/responses", "/v1/embeddings", "/chat/completions"):
         assert "/v1/chat/completions" in refusal(path, 404, usual)
+    for broken in (second(content=7), second(content="\ud83d"), second("narrator")):
+        said = gateway.call("ada", "POST", "/v1/chat/completions", 400, json=usual | broken).text
+        assert said.count("messages.1.") == 1
     assert predictor.chats == []
     offered = tools | {"tool_choice": "auto", "response_format": {"type": "text"}}
     gateway.call("ada", "POST", "/v1/chat/completions", 200, json=usual | offered)
