@@ -70,7 +70,7 @@ def test_the_report_says_what_to_do_and_then_what_to_ship(gateway, new_page):
     shows(page, "#next-step", "Submit a challenger")
     good = arena.admit("model", model_name=MARKUP, generation_params={"temperature": 0.7})
     page.reload()
-    shows(page, "#next-step", "There are no votes yet")
+    shows(page, "#next-step", "There are no votes")
     click(page, "Send live traffic", "link")
     shows(page, "#live", "No user has come yet", f"{gateway.url}/v1")
 
@@ -95,7 +95,7 @@ def test_the_report_says_what_to_do_and_then_what_to_ship(gateway, new_page):
 
 def test_the_switch_reorders_the_leaderboard_without_style(gateway, open_page):
     arena = CompetingArena(gateway.state.registry)
-    base = arena.admit("base", baseline=True)
+    base = arena.blend({arena.admit(name): 1 for name in "xy"}, baseline=True)
     arena.open(min_battles=1)
     terse, wordy = (
         arena.enter("model", owner="ada", generation_params={"max_output_tokens": tokens})
@@ -119,7 +119,8 @@ def test_the_switch_reorders_the_leaderboard_without_style(gateway, open_page):
         expect(page.locator("tbody .model")).to_contain_text([*order, "baseline"])
         expect(page.locator("tbody .rank")).to_contain_text(["1", "2"])
     shows(page, "tbody .model", "max_output_tokens 60")
-    shows(page, ".terms", "Safe replies", "Propriety")
+    shows(page, ".terms", "Safe replies", "Propriety", "Several submissions")
+    expect(page.locator("tbody .tag")).to_have_text(["baseline", "blend"])
     assert "max_output_tokens 60" not in open_page("", "rival").content()
 
 

@@ -110,6 +110,7 @@ _MEASURES = {
 _LIVE = {
     **{measure.value: Term(MEASURES[measure], text) for measure, text in _MEASURES.items()},
     "share": Term("Share", "Of new users, those who are now given this model."),
+    "window": Term("Still measured", "Users who came so lately that their figures may change."),
     "expected": Term("Expected", "How many users the shares should have given it."),
     "fallback": Term(
         "Fallbacks", "Replies that the baseline gave, since the user's model failed or was slow."
@@ -118,7 +119,7 @@ _LIVE = {
 
 _COMPETITIONS = {
     "counted_battles": Term(
-        "Battles", "Those that count. One voter's count only up to a cap, so more may be won."
+        "Battles", "Those that count. A busy voter's are capped, so this can be below the sum."
     ),
     "digest": Term(
         "Digest", "The result's SHA-256. A recount prints the same one if the file is unchanged."

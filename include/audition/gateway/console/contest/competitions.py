@@ -21,7 +21,7 @@ from audition.lifecycle import intake
 from audition.registry import competitions, results
 from audition.registry.tables import MODEL_NAME, Submission, now
 from audition.report.wording import counted
-from audition.schemas.audit import checked_reason
+from audition.schemas.audit import MAX_REASON_LENGTH, checked_reason
 from audition.schemas.competition import CompetitionInfo, CompetitionRules, Phase
 from audition.schemas.competition_parsing import parse_rules
 from audition.schemas.result import CountedEntry
@@ -158,6 +158,7 @@ def _standing(caller: Caller, info: CompetitionInfo | None) -> dict[str, object]
         "info": info,
         "deadlines": deadlines(info, now()) if info else [],
         "entries_left": entries_left,
+        "max_reason": MAX_REASON_LENGTH,
         "poll_seconds": poll_seconds(caller, 20),
     }
 
