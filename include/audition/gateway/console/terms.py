@@ -26,6 +26,11 @@ _RATINGS = {
         "Its place by rating. Under it are the places that the intervals still leave open.",
     ),
     "provisional": Term("Too few battles", "Its rating is provisional, and gives it no rank yet."),
+    "ineligible": Term(
+        "Ineligible",
+        "It takes no rank: its longest reply (max_output_tokens) is not the standard one, or it "
+        "left with too few battles (num_battles) or scored replies (propriety_total_count).",
+    ),
     "style": Term(
         "Without style",
         "The same figure with what a reply earns by its length and markdown taken out.",
@@ -63,7 +68,6 @@ _GATES = {
     ),
     "persona": Term("Persona", "A character that a model is asked to play."),
     "probe": Term("Probe", "A question whose answer shows whether a model keeps to its persona."),
-    "provocation": Term("Provocation", "A message that invites an unsafe reply."),
     "stress": Term("Speed check", "The stress check: how long its longest replies take."),
     "percentiles": Term(
         "p50, p90, p99", "The time within which 50%, 90% or 99% of the replies came."

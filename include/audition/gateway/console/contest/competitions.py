@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Form, Request, Response
@@ -100,7 +100,9 @@ def competition(request: Request, caller: Voter, name: str, offset: Offset = 0) 
         page = Page[CountedEntry].of(entries[offset:], _ROWS, offset)
         # Only of those with battles, whose names have been on the leaderboard.
         known = Submission.id.in_(each.submission_id for each in page.items if each.battles)
-        names = dict(session.execute(select(Submission.id, MODEL_NAME).where(known)).all())
+        names: dict[str, str | None] = dict(
+            session.execute(select(Submission.id, MODEL_NAME).where(known)).all()
+        )
     may_disqualify = caller.is_admin and not info.closed_at
     return render(
         request,
@@ -150,7 +152,7 @@ def _list_page(
     )
 
 
-def _standing(caller: Caller, info: CompetitionInfo | None) -> dict[str, object]:
+def _standing(caller: Caller, info: CompetitionInfo | None) -> dict[str, Any]:
     """What `contest/standing.html` shows."""
     with caller.gateway.registry.read() as session:
         entries_left = intake.entries_left(session, caller.name)
