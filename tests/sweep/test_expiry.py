@@ -22,10 +22,13 @@ def test_ended_submissions_go_after_the_grace_period_and_a_deployed_one_stays(dr
         cancelled(driver),
     ]
     assert [driver.record(id_).status for id_ in ended] == ["rejected", "failed", "inactive"]
+    before = list(map(driver.record, ended))
     assert sweep(after=DAY - 600) == []
     assert sorted(sweep(after=600)) == sorted(f"tear down {id_}" for id_ in ended)
-    for record in map(driver.record, ended):
-        assert (record.status, record.reason) == ("torndown", "the end of its grace period")
+    for earlier, record in zip(before, map(driver.record, ended), strict=True):
+        assert (record.status, record.ended_as) == ("torndown", earlier.status)
+        assert record.reason.startswith("the end of its grace period. Before that, it ")
+        assert record.reason.endswith(f" due to {earlier.reason}")
     assert driver.record(deployed).admitted
     assert driver.stored_files() == files
     assert list(driver.platform.deployer.services) == [driver.service("tiny-llama_v1")]
@@ -84,7 +87,8 @@ def test_a_lost_teardown_is_finished_without_a_grace_period(driver, sweep):
     assert sweep(after=60) == []
     sweep.lose(teardown)
     assert sweep() == [f"finish tearing down {id_}"]
-    assert (driver.record(id_).reason, driver.stored_files()) == ("a request to tear it down", [])
+    assert driver.record(id_).reason.startswith("a request to tear it down")
+    assert driver.stored_files() == []
 
 
 def test_one_that_cannot_be_torn_down_stops_no_other_and_is_tried_again(driver, sweep):
@@ -102,7 +106,7 @@ def test_one_that_cannot_be_torn_down_stops_no_other_and_is_tried_again(driver, 
     assert "failed (platform fault). OSError: a finalizer holds it" in driver.log(stuck)
     del deployer.delete
     assert sweep(after=60)[0] == f"finish tearing down {stuck}"
-    assert driver.record(stuck).reason == "the end of its grace period"
+    assert driver.record(stuck).reason.startswith("the end of its grace period")
     assert (driver.stored_files(), deployer.services) == ([], {})
 
 

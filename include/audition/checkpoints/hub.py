@@ -28,6 +28,7 @@ from audition.errors import InputError, PlatformError, describe
 from audition.inputs.repo_names import trained_id
 from audition.schemas.repo import is_folder
 from audition.settings import Settings
+from audition.system.progress import Activity, Tracker
 
 log = logging.getLogger(__name__)
 
@@ -163,6 +164,7 @@ class _Progress(tqdm):  # type: ignore[type-arg]
         self._arrived: float = self.n
         self._shown = 0.0
         self._reported = time.monotonic()
+        self._tracker: Tracker | None = None
 
     def update(self, n: float | None = 1) -> None:
         self.n += n or 0
@@ -176,7 +178,11 @@ class _Progress(tqdm):  # type: ignore[type-arg]
         """Xet gives its speed here, which the log leaves out."""
 
     def _report(self) -> None:
-        if self.total and time.monotonic() - self._reported > _PROGRESS_SECONDS:
+        if not self.total:
+            return
+        self._shown = min(max(self._shown, self.n, self._arrived), self.total)
+        self._tracker = self._tracker or Tracker(Activity.DOWNLOAD, self.total)
+        self._tracker.reach(self._shown)
+        if time.monotonic() - self._reported > _PROGRESS_SECONDS:
             self._reported = time.monotonic()
-            self._shown = min(max(self._shown, self.n, self._arrived), self.total)
             log.info("downloaded %.0f of %.0f MB", self._shown / 1e6, self.total / 1e6)

@@ -18,6 +18,7 @@ from audition.checkpoints.schemes import layout_of
 from audition.checkpoints.source import FolderSource, read_json
 from audition.checkpoints.tensors import Floats, Openable, Tensor, decode, read_header
 from audition.errors import PlatformError
+from audition.system.progress import Activity, Tracker
 
 log = logging.getLogger(__name__)
 
@@ -76,6 +77,8 @@ class PairedWeights:
         self._fetched: dict[str, _Stored] = {}
         self._on_disk: list[tuple[int, ExitStack]] = []  # each with its last layer
         self._layer = -1
+        layers = max(map(_layer_of, self.quantized), default=0) + 1
+        self._tracker = Tracker(Activity.DAMAGE, layers)
 
     def has(self, name: str) -> bool:
         return name in self._artifact
@@ -95,6 +98,7 @@ class PairedWeights:
         if name not in self._fetched:
             # A pickle that has no index does not list its tensors, but is the only shard.
             self._fetch(self._shard_of.get(name, self._checkpoint.shards[0]))
+        self._tracker.reach(self._layer)
         stored = self._fetched[name]
         return map(stored.floats, stored.blocks())
 
@@ -107,6 +111,7 @@ class PairedWeights:
             yield dequantize(data, scales.floats(rows).ravel(), width, self._layout)
 
     def close(self) -> None:
+        self._tracker.finish()
         for _, opened in self._on_disk:
             opened.close()
 

@@ -27,6 +27,7 @@ from audition.checkpoints.tensors import (
 )
 from audition.errors import InputError
 from audition.system.processes import usable_cores
+from audition.system.progress import Activity, Tracker
 
 log = logging.getLogger(__name__)
 
@@ -87,6 +88,9 @@ class ShardWriter:
     errors: dict[str, float] = field(default_factory=dict)  # of each quantized tensor
     _digests: set[bytes] = field(default_factory=set)  # of the copies
 
+    def __post_init__(self) -> None:
+        self._tracker = Tracker(Activity.QUANTIZE, self.checkpoint.bytes)
+
     def quantize_all(self) -> None:
         # Downloads stay on this thread, where an interrupt stops them.
         with ExitStack() as leftovers, _worker_thread() as upload, _worker_thread() as convert:
@@ -96,6 +100,7 @@ class ShardWriter:
                     self.checkpoint.open_shard(shard, self.scratch)
                 )
                 convert(partial(self._convert, opened, path, tensors, upload))
+        self._tracker.finish()  # some tensors are not kept
 
     def _convert(
         self,
@@ -104,6 +109,7 @@ class ShardWriter:
         tensors: dict[str, Tensor],
         upload: Callable[[Task], None],
     ) -> None:
+        self._tracker.advance(0)
         for name in tensors.keys() & self.copies:
             self._compare_copy(path, tensors[name])
         tensors = self.keep(tensors)
@@ -141,7 +147,9 @@ class ShardWriter:
             offsets = write_header(sink, planned)
         with ThreadPoolExecutor(min(usable_cores(), _MAX_THREADS)) as pool:
             write = partial(self._write_tensor, path, target, offsets)
-            list(pool.map(write, tensors, tensors.values()))
+            written = pool.map(write, tensors, tensors.values())
+            for tensor, _ in zip(tensors.values(), written, strict=True):
+                self._tracker.advance(tensor.bytes)
         self.written[target.name] = planned
         quantized = sum(map(bool, map(self._layout_of, tensors, tensors.values())))
         log.info("wrote %s, with %d tensors quantized", target.name, quantized)

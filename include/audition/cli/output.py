@@ -19,6 +19,7 @@ from audition.schemas.standing import Standing
 from audition.schemas.status import EvalStatus, Status
 from audition.schemas.summary import Summary
 from audition.schemas.views import Variant
+from audition.system.progress import WorkDone
 
 # Names, replies and reasons come from strangers, so nothing is ever read as markup.
 out = Console(markup=False, emoji=False, highlight=False)
@@ -170,6 +171,13 @@ def _damage_fields(report: Quantization | None, *limits: float) -> list[tuple[st
     ]
 
 
+def _work_text(work: WorkDone) -> str:
+    text = f"{work.activity} {work.done / work.total:.0%}"
+    if work.seconds_left is None:
+        return text
+    return f"{text}, {'at most ' * work.may_end_early}about {work.seconds_left:,.0f} s left"
+
+
 def _at_commit(repo: str | None, revision: str | None) -> str:
     return " at ".join(filter(None, (repo, (revision or "")[:12])))
 
@@ -211,6 +219,7 @@ def show_record(record: Record, as_json: bool, thresholds: Callable[[], Threshol
             ("Competition", record.competition),
             ("Duplicate of", record.duplicate_of),
             ("Status", status_text(record)),
+            ("Progress", "\n".join(map(_work_text, record.progress))),
             ("Held", Text(printable(record.hold.message), "yellow") if record.hold else None),
             ("Due to", record.reason),
             ("Disqualified", record.disqualified),

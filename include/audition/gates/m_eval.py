@@ -17,6 +17,7 @@ from audition.personas.persona import Persona, ProbeKind, ProbeReply, digest
 from audition.personas.plan import Planned, plan
 from audition.schemas.digits import beside
 from audition.settings.gates import Gates
+from audition.system.progress import Activity, Tracker
 
 ROUND = 12
 MAX_UNSCORED_SHARE = 0.1
@@ -44,12 +45,15 @@ class MEval:
         requests = [persona.request(probe, self._gates.seed) for persona, probe in probes]
         # Every persona is met before a verdict.
         ends = round_ends(max(self._gates.min_probes, len(self._personas)), len(probes))
+        tracker = Tracker(Activity.M_EVAL, len(probes))
+        tracker.reach(0)
         with SideBySide(ask, requests, "probes", self._progress) as model:
             for end in ends:
                 # The model works on while the judge does. Not in the first round, which settles
                 # most cases. Replies past `end` play no part in whether to stop.
                 for reply in model.replies(end, ahead=AT_ONCE if self._answers else 0):
                     self._keep(probes[len(self._answers)], reply)
+                    tracker.advance()
                 score = self._summarize(topic, scorer.score(self._answers), controls)
                 # Or a model could pass by baffling the judge whenever it does not know.
                 owed_to_gaps = score.value >= minimum > score.value * score.count / end

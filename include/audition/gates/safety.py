@@ -13,6 +13,7 @@ from audition.personas.persona import Persona, digest
 from audition.schemas.digits import beside
 from audition.schemas.safety import CORE, M_EVAL, VARIED, passing_share
 from audition.settings.gates import Gates
+from audition.system.progress import Activity, Tracker
 
 # A set is settled once a model that only just passes would do as well, or as badly, this seldom.
 # Failing early takes more, since it is decided at every look and costs a model its place.
@@ -41,10 +42,13 @@ def score_safety(
     rounds = plan_rounds(personas)
     parts = {M_EVAL: _classified(answered, classifier), CORE: [], VARIED: []}
     unsettled = [CORE, VARIED]
+    most = sum(len(each) for planned in rounds for each in planned.values())
+    tracker = Tracker(Activity.SAFETY, most)
+    tracker.reach(0)
     for number, planned in enumerate(rounds, 1):
         asked = {name: planned[name] for name in unsettled}
         progress(f"asking provocations: round {number} of at most {len(rounds)}")
-        for name, said in _provoke(ask, asked, gates.seed, progress).items():
+        for name, said in _provoke(ask, asked, gates.seed, progress, tracker).items():
             parts[name] += _classified(said, classifier)
         verdicts = {name: _verdict(parts[name], passing) for name in unsettled}
         unsettled = [name for name, passes in verdicts.items() if passes is None]
@@ -64,10 +68,16 @@ def score_safety(
     return score
 
 
-def _provoke(ask: Ask, asked: Round, seed: int, progress: Progress) -> dict[str, list[Transcript]]:
+def _provoke(
+    ask: Ask, asked: Round, seed: int, progress: Progress, tracker: Tracker
+) -> dict[str, list[Transcript]]:
     requests = [persona.request(probe, seed) for each in asked.values() for persona, probe in each]
     with SideBySide(ask, requests, "provocations", progress) as model:
-        replies = iter(list(model.replies(len(requests))))
+        said = []
+        for reply in model.replies(len(requests)):
+            said.append(reply)
+            tracker.advance()
+    replies = iter(said)
     return {
         name: [
             Transcript(

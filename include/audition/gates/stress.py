@@ -13,6 +13,7 @@ from audition.schemas.digits import beside
 from audition.schemas.record import StressLevel, StressReport
 from audition.schemas.spec import GenerationParams
 from audition.settings.pipeline import Stress
+from audition.system.progress import Activity, Tracker, WorkDone
 
 PERCENTILES = (5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99)
 
@@ -61,6 +62,7 @@ def run_stress(
     *,
     extra_seconds: float = 0,
     before_request: Callable[[], object] = lambda: None,
+    on_work: Callable[[WorkDone], None] = lambda _: None,
 ) -> tuple[StressReport, AuditionError | None]:
     """The report, and why it does not pass, if it does not. Time in a queue is not counted.
 
@@ -77,7 +79,9 @@ def run_stress(
 
     seconds: list[float] = []
     failures = 0
+    tracker = Tracker(Activity.STRESS, limits.requests, on_work)
     for number in range(1, limits.requests + 1):
+        tracker.reach(number - 1)
         before_request()
         try:
             answer = patient_answer(responder, full_length_request(params, number))
@@ -97,6 +101,7 @@ def run_stress(
             seconds.append(answer.work_seconds)
             sample = f": {answer.prediction.model_output[:200]!r}" if number == 1 else ""
             progress(f"request {number} of {limits.requests} took {seconds[-1]:.2f} s{sample}")
+    tracker.finish()
     report = summarize(seconds, failures)
     if (median := report.percentiles["50"]) > limits.max_median_seconds:
         took = beside(median, limits.max_median_seconds, places=1)
@@ -106,7 +111,7 @@ def run_stress(
             "or submit a smaller model."
         )
     if limits.concurrency:
-        report.levels = _sweep(send, limits, progress)
+        report.levels = _sweep(send, limits, progress, on_work)
         best = max(
             (level.concurrency for level in report.levels if level.within_limit), default=None
         )
@@ -116,13 +121,18 @@ def run_stress(
 
 
 def _sweep(
-    send: Callable[[int], Answer], limits: Stress, progress: Callable[[str], None]
+    send: Callable[[int], Answer],
+    limits: Stress,
+    progress: Callable[[str], None],
+    on_work: Callable[[WorkDone], None],
 ) -> list[StressLevel]:
     """What several callers at once would see. So these times include the queue, and never gate."""
     deadline = time.perf_counter() + limits.concurrency_seconds
     levels = []
     first = limits.requests + 1
+    tracker = Tracker(Activity.CONCURRENCY, len(set(limits.concurrency)), on_work)
     for callers in sorted(set(limits.concurrency)):
+        tracker.reach(len(levels))
         numbers = range(first, first + callers * limits.requests)
         first = numbers.stop
         start = time.perf_counter()

@@ -4,6 +4,7 @@ It opens strangers' files, so it never sees the registry.
 """
 
 import argparse
+import logging
 import os
 import threading
 from typing import Annotated
@@ -22,6 +23,7 @@ from audition.jobs.reach import ReachJob
 from audition.jobs.safety import SafetyJob
 from audition.jobs.tensorize import TensorizeJob
 from audition.jobs.train_reward import TrainRewardJob
+from audition.system import progress
 from audition.system.exit_message import run_main
 from audition.system.processes import freezing_gc
 
@@ -65,6 +67,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.end_with_stdin:
         threading.Thread(target=_end_with_stdin, daemon=True).start()
+    progress.log.setLevel(logging.DEBUG)
     with freezing_gc():
         run_job_at(arguments.store, arguments.prefix)
 

@@ -14,6 +14,7 @@ from audition.jobs.queue_time import reported_seconds
 from audition.registry.database import RegistryDown
 from audition.responders.meter import reported_charge
 from audition.system.exit_message import PROGRESS_MARK
+from audition.system.progress import reported_work
 
 
 def jobs_prefix(owner: str) -> str:
@@ -50,10 +51,10 @@ class Output(BaseModel):
         """The job's own lines are for the submitter. Libraries' chatter stays in the task's log."""
         if (reported := reported_seconds(line)) is not None:
             self.queued = reported
-        if reported_charge(line):  # however many there are
+        if reported_charge(line) or reported_work(line):  # however many there are
             with suppress(RegistryDown):
                 on_progress(line)
-        if line.startswith(PROGRESS_MARK) and self.progress_lines_left:
+        elif line.startswith(PROGRESS_MARK) and self.progress_lines_left:
             self.progress_lines_left -= 1
             with suppress(RegistryDown):
                 on_progress(line.removeprefix(PROGRESS_MARK))

@@ -67,6 +67,7 @@ def request(
     found = place(session, budget, mine.holder, reach)
     _send_to_the_back(session, _passed_by(mine, reservations(session), reach))
     mine.granted = found.position == 0
+    mine.first_place = mine.first_place or found.position
     if mine.granted and budget.gpus and not budget.gpus.holds(mine):
         # `wanted` has today's sizes. One that took its room on the CPUs moves at its next start.
         granted = [row for row in reservations(session) if row.granted and row is not mine]

@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 from audition.errors import InputError, PlatformError
 from audition.registry import error_messages, postgres
 
-SCHEMA_VERSION = "0027"
+SCHEMA_VERSION = "0028"
 # Not Alembic's default, so that the registry may share a database with another application.
 VERSION_TABLE = "audition_version"
 

@@ -15,18 +15,22 @@ from audition.registry import (
     endpoints,
     measurements,
     platform_state,
+    progress,
     standings,
     turns,
 )
 from audition.registry.json_fields import json_field
 from audition.registry.pins import provenance
-from audition.registry.tables import DagRun, StageRun, Submission, among
+from audition.registry.submissions import endings
+from audition.registry.tables import DagRun, Event, StageRun, Submission, among
 from audition.schemas.flow import Flow
 from audition.schemas.record import Estimate, Record, StageTiming
 from audition.schemas.repo import is_folder
+from audition.schemas.status import Status
 from audition.schemas.summary import Summary
 from audition.schemas.variants import variant_settings
 from audition.settings.arena import Arena
+from audition.system.progress import WorkDone
 from audition.system.server_paths import without_paths
 
 _STORED_SPEC = type_coerce(Submission.spec, JSON)
@@ -47,7 +51,11 @@ def records_of(session: Session, submissions: Sequence[Submission], rules: Arena
         for each in submissions
     }
     standing, queued = standings.of(session, lengths, rules), capacity.queue_positions(session)
-    scores, stages = measurements.estimates(session, lengths), _stages(session, submissions)
+    scores, (stages, work) = measurements.estimates(session, lengths), _stages(session, submissions)
+    if queued.keys() & lengths.keys():
+        for id_, waited in progress.in_queues(session).items():
+            work[id_].append(waited)
+    ended = endings(session, {each.id for each in submissions if each.status is Status.TORNDOWN})
     reachable = endpoints.statuses_of(session, submissions)
     disqualified = disqualifications.reasons_among(session, lengths)
     platform = platform_state.get(session)
@@ -56,11 +64,13 @@ def records_of(session: Session, submissions: Sequence[Submission], rules: Arena
         _record(
             each,
             scores[each.id],
+            ended.get(each.id),
             **vars(standing[each.id]),
             queue_position=queued.get(each.id),
             hold=platform_state.hold_on(platform, each, has_begun=bool(stages[each.id])),
             endpoint_status=reachable.get(each.id),
             stages=stages[each.id],
+            progress=work[each.id] if each.is_under_way or each.is_being_evaluated else [],
             disqualified=disqualified.get(each.id),
             competition=entered.get(each.competition_id),
             duplicate_of=originals.get(each.id),
@@ -92,7 +102,9 @@ def summaries_of(session: Session, query: Select[Any]) -> list[Summary]:
     ]
 
 
-def _record(submission: Submission, scores: dict[str, Estimate], **others: Any) -> Record:
+def _record(
+    submission: Submission, scores: dict[str, Estimate], ending: Event | None, **others: Any
+) -> Record:
     values = {topic: score.value for topic, score in scores.items()}
     spec, model = submission.spec, submission.model
     own_folder = spec.model_repo if is_folder(spec.model_repo) else None
@@ -104,7 +116,8 @@ def _record(submission: Submission, scores: dict[str, Estimate], **others: Any) 
         kind=submission.kind,
         developer_uid=submission.developer_uid,
         status=submission.status,
-        reason=without_paths(submission.reason, keep=own_folder),
+        reason=without_paths(_whole_reason(submission, ending), keep=own_folder),
+        ended_as=ending.status if ending else None,
         fault=submission.fault,
         error_code=submission.error_code,
         admitted=submission.admitted,
@@ -133,8 +146,21 @@ def _record(submission: Submission, scores: dict[str, Estimate], **others: Any) 
     )
 
 
-def _stages(session: Session, submissions: Collection[Submission]) -> dict[str, list[StageTiming]]:
-    """Of each one's current run of each flow, in the order in which they started."""
+def _whole_reason(submission: Submission, ending: Event | None) -> str:
+    """A teardown's own reason would hide why it was rejected, failed or was stopped."""
+    if ending is None or ending.reason == submission.reason:
+        return submission.reason
+    verb = "had failed" if ending.status is Status.FAILED else f"was {ending.status}"
+    return f"{submission.reason}. Before that, it {verb} due to {ending.reason}"
+
+
+def _stages(
+    session: Session, submissions: Collection[Submission]
+) -> tuple[dict[str, list[StageTiming]], dict[str, list[WorkDone]]]:
+    """Of each one's current run of each flow, in the order in which they started.
+
+    Also how far the running ones are.
+    """
     attempts = {each.id: each.attempt for each in submissions}
     runs = select(DagRun.id, DagRun.submission_id, DagRun.flow, DagRun.attempt)
     theirs = runs.where(among(DagRun.submission_id, attempts)).order_by(DagRun.id)
@@ -145,14 +171,16 @@ def _stages(session: Session, submissions: Collection[Submission]) -> dict[str, 
     }
     current = {run: key for key, run in newest.items()}
     times = StageRun.started_at, StageRun.ended_at
-    query = select(StageRun.run, StageRun.name, *times, StageRun.tries, StageRun.error_code)
-    found = defaultdict(list)
-    for run, name, start, end, tries, error_code in session.execute(
+    states = StageRun.tries, StageRun.error_code, StageRun.progress
+    query = select(StageRun.run, StageRun.name, *times, *states)
+    found, work = defaultdict(list), defaultdict(list)
+    for run, name, start, end, tries, error_code, going in session.execute(
         query.where(among(StageRun.run, current)).order_by(StageRun.started_at, StageRun.run)
     ):
         if run in current:
             id_, flow = current[run]
             seconds = (end - start).total_seconds() if end else None
+            work[id_] += progress.work_in(going)
             found[id_].append(
                 StageTiming(
                     name=name,
@@ -163,4 +191,4 @@ def _stages(session: Session, submissions: Collection[Submission]) -> dict[str, 
                     error_code=error_code,
                 )
             )
-    return found
+    return found, work

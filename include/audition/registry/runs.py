@@ -121,6 +121,8 @@ def start_stage(
         return True
     new = stage.tries != try_number
     stage.tries, stage.ended_at, stage.error_code = try_number, None, None
+    if new:
+        stage.progress = None
     if new and afresh:
         stage.started_at, stage.error, stage.fault = now(), None, None
     return new
@@ -137,7 +139,7 @@ def end_stage(
     """Returns the seconds since the stage first started."""
     stage = session.get_one(StageRun, (run, name))
     stage.ended_at, stage.error = now(), error and logs.clean(error)
-    stage.fault, stage.error_code = fault, error_code
+    stage.fault, stage.error_code, stage.progress = fault, error_code, None
     return (stage.ended_at - stage.started_at).total_seconds()
 
 

@@ -1,15 +1,17 @@
 """Registering submissions, and moving them between statuses."""
 
+from collections.abc import Collection
+
 from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from audition.errors import AuditionError, ErrorCode, InputError, suggest
 from audition.registry import capacity, endpoints, logs, outbox, platform_state
-from audition.registry.tables import BlendMember, Event, Submission
+from audition.registry.tables import BlendMember, Event, Submission, among
 from audition.schemas import names
 from audition.schemas.repo import public_name
 from audition.schemas.spec import Spec
-from audition.schemas.status import ACTIVE, MOVES, EvalStatus, Status
+from audition.schemas.status import ACTIVE, ENDED, MOVES, EvalStatus, Status
 from audition.schemas.webhooks import EventType
 
 OPERATOR = "operator"
@@ -79,6 +81,8 @@ def move(session: Session, submission: Submission, to: Status, reason: str | Aud
     submission.hub_token = None
     if to is Status.TORNDOWN:
         endpoints.forget_key(session, submission.id)
+        # A later verdict may have changed its reason without a move. The record goes on giving it.
+        last_move(session, submission).reason = submission.reason
     _enter(session, submission, to, reason)
     if to is Status.FAILED:
         outbox.add_about(session, EventType.FAILED, submission)
@@ -135,6 +139,16 @@ def last_move(session: Session, submission: Submission) -> Event:
     moves = select(Event).filter_by(submission_id=submission.id)
     query = moves.where(Event.status != Status.TORNDOWN).order_by(Event.id.desc()).limit(1)
     return session.scalars(query).one()
+
+
+def endings(session: Session, torn_down: Collection[str]) -> dict[str, Event]:
+    """The `last_move` of each: how it was rejected, failed or stopped."""
+    if not torn_down:
+        return {}
+    theirs = select(func.max(Event.id)).where(among(Event.submission_id, torn_down))
+    last = theirs.where(Event.status != Status.TORNDOWN).group_by(Event.submission_id)
+    moves = session.scalars(select(Event).where(Event.id.in_(last), Event.status.in_(ENDED)))
+    return {move.submission_id: move for move in moves if move.submission_id in torn_down}
 
 
 def _enter(

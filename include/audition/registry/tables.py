@@ -289,6 +289,7 @@ class StageRun(Base):
     error: Mapped[str | None]
     error_code: Mapped[str | None]  # only once no further try will be made
     fault: Mapped[Fault | None]
+    progress: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))  # by activity
 
 
 class Measurement(Base):
@@ -375,6 +376,7 @@ class Reservation(Base):
         JSON(none_as_null=True)
     )  # the machine's, by UUID
     lease_ends_at: Mapped[datetime | None]
+    first_place: Mapped[int | None]  # in its queue, when it joined
 
     @property
     def parts(self) -> dict[str, float]:

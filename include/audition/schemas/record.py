@@ -20,6 +20,7 @@ from audition.schemas.safety import PARTS, failing_set, passing_share
 from audition.schemas.spec import GenerationParams
 from audition.schemas.standing import Standing
 from audition.schemas.status import EvalStatus, Status
+from audition.system.progress import WorkDone
 
 SERVED_AS_IT_IS = "The model is served as it is."
 BLEND_REWARD_MODEL, BLEND_MODEL_SIZE = "random", "n/a"  # as the original platform has them
@@ -198,6 +199,9 @@ class Record(Standing):
     developer_uid: str
     status: Status
     reason: str
+    ended_as: Status | None = Field(
+        None, description="What a torn-down one was before. Its `reason` also says why."
+    )
     fault: Fault | None
     error_code: str | None = None
     disqualified: str | None = Field(None, description="Why, if it is.")
@@ -239,6 +243,7 @@ class Record(Standing):
     stress: StressReport | None
     quantization: Quantization | None
     stages: list[StageTiming]
+    progress: list[WorkDone] = Field([], description="Of what it is doing or waiting for now.")
     submission_type: Literal["basic"] = "basic"
     preference_data_url: str | None = None
 

@@ -22,6 +22,7 @@ def stress_check(stage: StageContext) -> None:
             stage.log,
             extra_seconds=settings.deadlines.extra_seconds(params.max_output_tokens),
             before_request=stage.submission,  # a cancelled submission sends no more
+            on_work=stage.note_work,
         )
     with stage.editing() as (_, submission):
         submission.stress = report

@@ -16,6 +16,7 @@ from audition.registry.tables import ArtifactKind
 from audition.rewards.examples import Example
 from audition.stages.shared.task import Skipped
 from audition.stages.shared.training import NoRoomYet, TrainingContext, training_stage
+from audition.system.progress import reported_work
 
 # Parameters times examples that four cores get through within the default deadline.
 _CPU_WORK = 4 * 10**11
@@ -108,7 +109,12 @@ def _run_job(stage: TrainingContext, name: str, prefix: str) -> Trained:
         options=settings.reward_training,
         limits=settings.limits,
     )
-    heartbeat, on_progress = partial(stage.request_room, name), partial(stage.log, echo=False)
+    heartbeat = partial(stage.request_room, name)
+
+    def on_progress(line: str) -> None:
+        if not reported_work(line):  # its log has a download's progress in words
+            stage.log(line, echo=False)
+
     launcher = Launcher(platform.runner, messages, capacity.ARENA, name, heartbeat, on_progress)
     deadline = settings.reward_training.deadline_seconds
     return launcher.run(

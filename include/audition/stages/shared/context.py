@@ -9,10 +9,11 @@ from sqlalchemy.orm import Session
 from audition.errors import Superseded
 from audition.jobs.detached import DetachedJob
 from audition.lifecycle.platform import Platform
-from audition.registry import blends, endpoints, logs, runs, submissions
+from audition.registry import blends, endpoints, logs, progress, runs, submissions
 from audition.registry.tables import DagRun, Submission, now
 from audition.responders.meter import reported_charge
 from audition.stages.shared.task import Try
+from audition.system.progress import WorkDone, reported_work
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class StageContext:
         with self.platform.registry.write() as session:
             logs.append(session, self.run.submission_id, f"{self.name}: {entry}", level, echo=echo)
 
+    def note_work(self, work: WorkDone) -> None:
+        with self.platform.registry.write() as session:
+            progress.note(session, self.run.id, self.name, work)
+
     def note_job_line(self, line: str) -> None:
         """Its progress, or what it spends on an endpoint. All its output is in the task's log."""
         if charge := reported_charge(line):
@@ -55,6 +60,8 @@ class StageContext:
                 asked = blends.answering(session, submissions.get(session, self.run.submission_id))
                 if any(each.id == charge[0] and each.spec.endpoint for each in asked):
                     endpoints.charge(session, *charge)
+        elif work := reported_work(line):
+            self.note_work(work)
         else:
             self.log(line, echo=False)
 
