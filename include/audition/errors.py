@@ -4,7 +4,8 @@ import difflib
 import errno
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -201,6 +202,19 @@ class InvalidFields(InputError):
     def __init__(self, heading: str, problems: Sequence[Problem]) -> None:
         super().__init__("\n".join([heading, *map(str, problems)]))
         self.problems = problems
+
+
+@contextmanager
+def about(field: str, *, always: bool = False) -> Iterator[None]:
+    """Makes a submission's field the subject of an `InputError`, so that a form can mark it.
+
+    One that names a field already keeps it, unless `always`.
+    """
+    try:
+        yield
+    except InputError as error:
+        error.subject = field if always else error.subject or field
+        raise
 
 
 class PlatformError(AuditionError):

@@ -3,7 +3,6 @@
 import pytest
 
 from audition import ChatRequest, Client, InputError
-from audition.gateway.console import form
 from audition.registry import submissions
 from tests.support.arena import ArenaBuilder
 from tests.support.browser import Visitor
@@ -101,16 +100,17 @@ def test_only_an_admin_chooses_the_baseline(gateway, ada):
 def test_the_console_checks_submits_shows_and_resubmits_one(gateway, pair):
     root = Visitor(gateway, gateway.key("root", "admin"))
     typed = f"{pair[0]}=3, {pair[1]}=1"
-    values = form.blank() | {"blend": typed, "baseline": "on"}
-    assert "It passes preflight" in root.call("POST", "/submit/preflight", 200, data=values).text
-    refused = root.call("POST", "/submit", 400, data=values | {"blend": "nobody_v1 " + pair[0]})
+    values, path = {"blend": typed, "baseline": "on"}, "/submit/blend"
+    assert "It passes preflight" in root.call("POST", f"{path}/preflight", 200, data=values).text
+    refused = root.call("POST", path, 400, data=values | {"blend": "nobody_v1 " + pair[0]})
     assert "there is no submission nobody_v1" in refused.text
-    root.call("POST", "/submit", 303, data=values)
+    root.call("POST", path, 303, data=values)
     with gateway.state.registry.read() as session:
         assert submissions.get(session, "blend_v1").spec.baseline
     assert f"75.0% <code>{pair[0]}</code>" in root.call("GET", "/submissions/blend_v1", 200).text
-    again = root.call("GET", "/submit?from=blend_v1", 200).text
-    assert f'value="{typed}"' in again
+    assert root.call("GET", "/submit?from=blend_v1", 303).next.url.endswith(f"{path}?from=blend_v1")
+    again = root.call("GET", f"{path}?from=blend_v1", 200).text
+    assert f'name="weight.{pair[0]}" value="3"' in again
     assert '<input type="checkbox" name="baseline">' in again
 
 

@@ -251,10 +251,11 @@ def test_openais_client_streams_from_it(gateway, server):
 
 def test_the_consoles_forms(gateway, server):
     boss = Visitor(gateway, gateway.key("boss"))
-    assert 'name="generation_params.best_of" value="1"' in boss.call("GET", "/submit/endpoint").text
+    assert 'generation_params.best_of-hint" value="1"' in boss.call("GET", "/submit/endpoint").text
     form = {f"endpoint.{name}": value for name, value in (server.block | PRICES).items()}
     refused = boss.call("POST", "/submit/endpoint", data=form | {"key": "sk-mistyped"})
     assert (refused.status_code, "refuses the key" in refused.text) == (400, True)
+    assert 'name="key" aria-invalid' in refused.text
     assert ("sk-mistyped" in refused.text, gateway.boss.records()) == (False, [])
 
     assert boss.call("POST", "/submit/endpoint", data=form | {"key": KEY}).status_code == 303

@@ -1,6 +1,5 @@
 """Each layout of model, from preflight to a predictor's reply."""
 
-
 import pytest
 import torch
 import transformers

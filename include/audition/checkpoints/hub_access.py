@@ -117,7 +117,9 @@ class HubAccess:
         if isinstance(refusal, errors.EntryNotFoundError):
             return InputError(f"{repo} has no file {refusal.response.url.path.split('/')[-1]}.")
         if revision and status == 404 and not isinstance(refusal, errors.RepositoryNotFoundError):
-            return InputError(f"{repo} has no branch, tag or commit {revision!r}.")
+            return InputError(
+                f"{repo} has no branch, tag or commit {revision!r}.", subject="revision"
+            )
         return InputError(
             f"{repo} does not exist on the Hub, or is private (HTTP {status}). Check its spelling. "
             + (
@@ -164,7 +166,8 @@ class HubAccess:
     def _bad_token(self, problem: str, quoted: str) -> InputError:
         return InputError(
             f"The Hub token {problem}, and there is no public repo {self._repo} that can be read "
-            f"without one. {_LOG_IN}{quoted}"
+            f"without one. {_LOG_IN}{quoted}",
+            subject="hub_token",
         )
 
 

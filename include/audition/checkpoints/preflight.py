@@ -29,7 +29,7 @@ from audition.checkpoints.source import Source
 from audition.checkpoints.splitting import max_gpus
 from audition.checkpoints.tokenizer_check import check_tokenizer
 from audition.checkpoints.tokenizer_files import require_tokenizer
-from audition.errors import InputError
+from audition.errors import InputError, about
 from audition.schemas.competition import CompetitionRules
 from audition.schemas.digits import beside
 from audition.schemas.entry_rules import require_meets, require_size
@@ -51,9 +51,11 @@ def preflight(
 ) -> Preflight:
     """`trained` is what the registry knows of the reward model, if that was trained here."""
     limits = limits or Limits()
-    found = check_model(spec, limits, arena or Arena(), open_model(hub, spec), rules)
+    with about("model_repo"):
+        found = check_model(spec, limits, arena or Arena(), open_model(hub, spec), rules)
     if spec.reward_source:
-        found.reward = trained or check_reward(limits, hub.open(spec.reward_source), rules)
+        with about("reward_repo", always=True):
+            found.reward = trained or check_reward(limits, hub.open(spec.reward_source), rules)
     found.warnings += formatter_warnings(spec, found.reward)
     return found
 
@@ -80,7 +82,8 @@ def check_model(
         raise InputError(
             f"{spec.model_repo} reads at most {context} tokens, but max_input_tokens and "
             f"max_output_tokens add up to {params.max_input_tokens + params.max_output_tokens}. "
-            "Lower them."
+            "Lower them.",
+            subject="generation_params.max_input_tokens",
         )
     require_within(limits, source.name, model, rules)
 
@@ -89,7 +92,8 @@ def check_model(
     template = read_chat_template(source)
     auto = spec.formatter == AUTO
     if auto:
-        spec = auto_formatter(spec, template)
+        with about("formatter"):
+            spec = auto_formatter(spec, template)
     formatter = spec.resolved_formatter
     mismatch = None if auto else markup_warning(formatter, template)
     others = (mismatch, arena.rank_warning(params.max_output_tokens), _leftover_warning(source))

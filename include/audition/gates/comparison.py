@@ -1,7 +1,7 @@
 """Variants side by side, from what the registry keeps, so that it outlasts their services."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, compress
 
 from pydantic import JsonValue
 from sqlalchemy.orm import Session
@@ -14,6 +14,7 @@ from audition.registry import measurements
 from audition.registry.tables import Submission
 from audition.schemas.blend import as_text
 from audition.schemas.formatter import AUTO, Formatter, FormatterOrAuto, preset_name
+from audition.schemas.spec import GenerationParams, Spec
 from audition.schemas.views import Comparison, Difference, Finding, Variant
 
 MAX_VARIANTS = 10
@@ -83,7 +84,22 @@ def _differing_settings(submissions: Sequence[Submission]) -> dict[str, list[Jso
     }
     params = [spec.generation_params.model_dump(mode="json") for spec in specs]
     rows |= {name: [each[name] for each in params] for name in params[0]}
-    return {name: row for name, row in rows.items() if any(value != row[0] for value in row)}
+    differing = {}
+    for name, row in rows.items():
+        applies = [_applies(name, spec) for spec in specs]
+        values = list(compress(row, applies))
+        if any(value != values[0] for value in values):
+            differing[name] = [each if ok else None for each, ok in zip(row, applies, strict=True)]
+    return differing
+
+
+def _applies(setting: str, spec: Spec) -> bool:
+    """An endpoint's and a blend's specs hold defaults that they have no use for."""
+    if setting in GenerationParams.model_fields:
+        return not spec.blend
+    return bool(spec.model_repo) or not setting.startswith(
+        ("scheme", "formatter", "reward_formatter")
+    )
 
 
 def _formatter_rows(name: str, formatters: Sequence[FormatterOrAuto]) -> dict[str, list[JsonValue]]:

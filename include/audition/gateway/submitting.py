@@ -9,7 +9,7 @@ from sqlalchemy import Select, select
 from audition.checkpoints.adapters.source import needs_no_token
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.preflight import preflight
-from audition.errors import InputError
+from audition.errors import InputError, about
 from audition.gates import comparison
 from audition.gateway import disclosure
 from audition.gateway.caller import Caller
@@ -19,6 +19,7 @@ from audition.lifecycle import endpoints, intake
 from audition.lifecycle.actions import require_permitted
 from audition.lifecycle.default_reward import default_reward, with_default_reward
 from audition.lifecycle.members import check_blend
+from audition.lifecycle.servable import require_servable
 from audition.registry import logs, platform_state, trainings
 from audition.registry.access_tables import IdempotencyRecord
 from audition.registry.records import record_of, records_of, summaries_of
@@ -64,7 +65,11 @@ def _check_models(
     with _turn_to_check(caller):
         hub = Hub(gateway.settings.hub_endpoint, token)
         limits, arena = gateway.settings.limits, gateway.settings.arena
-        return preflight(spec, hub, limits=limits, arena=arena, trained=trained, rules=rules)
+        found = preflight(spec, hub, limits=limits, arena=arena, trained=trained, rules=rules)
+    assert found.model
+    with about("model_repo"):
+        require_servable(gateway.settings, spec.generation_params, found.model, found.reward)
+    return found
 
 
 def _check_endpoint(caller: Caller, spec: Spec, key: str | None) -> Preflight:
@@ -99,7 +104,7 @@ def submit(
 ) -> Record:
     fields, given = take_from_endpoint(fields, "key")
     spec, token, key = _spec(caller, fields), checked_token(hub_token), checked_key(given)
-    if spec.endpoint and not _is_a_repeat(caller, idempotency_key):
+    if spec.endpoint and not is_a_repeat(caller, idempotency_key):
         caller.gateway.lifecycle.require_may_enter(caller.requester, spec)
         _check_endpoint(caller, spec, key)  # so that a mistake stores no key and no record
     caller.gateway.airflow_watch.refresh()  # so that the answer tells of a pause
@@ -112,7 +117,7 @@ def hold_on_new(caller: Caller) -> Hold | None:
         return platform_state.hold_on_new(platform_state.get(session))
 
 
-def _is_a_repeat(caller: Caller, idempotency_key: str | None) -> bool:
+def is_a_repeat(caller: Caller, idempotency_key: str | None) -> bool:
     with caller.gateway.registry.read() as session:
         return session.get(IdempotencyRecord, (caller.name, idempotency_key or "")) is not None
 

@@ -1,5 +1,6 @@
 """Which submissions a blend may have as members."""
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from audition.errors import InvalidFields, Problem
@@ -29,6 +30,16 @@ def require_usable(
     for member in members:
         require_allowed(settings, member.spec, developer)
     return members
+
+
+def candidates(
+    session: Session, settings: Settings, name: str, most: int, *, is_admin: bool
+) -> list[Submission]:
+    """Those of the newest admitted that could be members, with `name`'s own first."""
+    developer = None if is_admin else name
+    own_first = Submission.developer_uid != name, Submission.created_at.desc()
+    admitted = select(Submission).where(Submission.admitted).order_by(*own_first).limit(most)
+    return [each for each in session.scalars(admitted) if not _problem(each, developer, settings)]
 
 
 def check_blend(

@@ -62,8 +62,14 @@ def embedded_stores(settings: Settings, installation_id: str) -> Stores:
     return {kind: FolderStore(root / f"{kind}s") for kind in ArtifactKind}
 
 
-def embedded_platform(settings: Settings) -> Platform:
+def embedded_sizing(settings: Settings, gpus: LocalGpus) -> Sizing:
+    if gpus.hardware.gpus:
+        return gpu_memory_sizing(settings, gpus)
     machine = psutil.virtual_memory().total / 1e9 - _AIRFLOW_AND_SYSTEM_GB
+    return memory_sizing(settings, settings.capacity.memory_gb or machine)
+
+
+def embedded_platform(settings: Settings) -> Platform:
     home, registry = settings.home, open_registry(settings)
     own = installation.id_of(registry)
     hardware = choose_hardware(settings.gpu)
@@ -75,8 +81,6 @@ def embedded_platform(settings: Settings) -> Platform:
         stores=embedded_stores(settings, own),
         runner=SubprocessRunner(home / "scratch" / own, judges_gpu),
         deployer=LocalDeployer(home / "services" / own, gpus),
-        sizing=gpu_memory_sizing(settings, gpus)
-        if hardware.gpus
-        else memory_sizing(settings, settings.capacity.memory_gb or machine),
+        sizing=embedded_sizing(settings, gpus),
         airflow=cache(partial(AirflowApi.of, settings.airflow)),
     )

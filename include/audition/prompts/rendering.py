@@ -84,7 +84,8 @@ def render(chat: ChatRequest, formatter: Formatter, tokens: Tokens, limit: int) 
     if not fits(""):
         raise InputError(
             f"The formatter's templates and the names alone take more than {limit} tokens. "
-            "Shorten them, or raise max_input_tokens."
+            "Shorten them, or raise max_input_tokens.",
+            subject="formatter",
         )
     return head + _keep_newest(body, tokens, fits) + tail
 

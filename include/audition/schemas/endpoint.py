@@ -50,7 +50,9 @@ def checked_key(given: object) -> str | None:
         return None
     key = given.strip().removeprefix("Bearer ") if isinstance(given, str) else ""
     if not re.fullmatch(r"[!-~]{1,8000}", key):
-        raise InputError("The endpoint's key should be one word of ASCII. Paste it anew.")
+        raise InputError(
+            "The endpoint's key should be one word of ASCII. Paste it anew.", subject="key"
+        )
     return key
 
 

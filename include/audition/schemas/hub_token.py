@@ -25,5 +25,8 @@ def checked_token(given: object) -> str | None:
         return None
     token = given.strip() if isinstance(given, str) else ""
     if not (0 < len(token) <= _LONGEST and token.isascii() and token.isprintable()) or " " in token:
-        raise InputError("The Hub token should be one word of ASCII, such as hf_ and 34 letters.")
+        raise InputError(
+            "The Hub token should be one word of ASCII, such as hf_ and 34 letters.",
+            subject="hub_token",
+        )
     return token

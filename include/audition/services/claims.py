@@ -41,11 +41,9 @@ class Services:
     hosting: Hosting
 
     def require_servable(self, submission: Submission) -> None:
-        room.require_fit(self.hosting, submission)
-        placement, model = self.hosting.sizing.budget.gpus, needed(submission, ArtifactKind.MODEL)
-        gpus = placement and placement.gpus_needed(self.hosting.reservation_for(submission))
-        params = submission.spec.generation_params
-        self.hosting.deployer.require_supported(params, model.facts, gpus or 1)
+        gpus = room.require_fit(self.hosting.sizing, self.hosting.reservation_for(submission))
+        model, params = needed(submission, ArtifactKind.MODEL), submission.spec.generation_params
+        self.hosting.deployer.require_supported(params, model.facts, gpus)
 
     def name_for(self, claimant: Claimant) -> str:
         """Of the service that it will claim, for which its artifacts must be there."""

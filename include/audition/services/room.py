@@ -7,14 +7,14 @@ from sqlalchemy.orm import Session
 from audition.errors import InputError
 from audition.registry import capacity, pool_capacity
 from audition.registry.capacity import QueuePlace
-from audition.registry.tables import Submission
+from audition.registry.tables import Reservation, Submission
 from audition.services.hosting import Hosting, holder
+from audition.services.sizing import Sizing
 
 
-def require_fit(hosting: Hosting, submission: Submission) -> None:
-    """Refuse now what would wait in the queue for ever."""
-    wanted = hosting.reservation_for(submission)
-    share, budget = capacity.total([wanted]), hosting.sizing.budget
+def require_fit(sizing: Sizing, wanted: Reservation) -> int:
+    """Refuse now what would wait in the queue for ever. Returns how many GPUs it is split over."""
+    share, budget = capacity.total([wanted]), sizing.budget
     if budget.gpus and not budget.gpus.gpus_needed(wanted):
         sizes = ", ".join(f"{size:.3g}" for size in budget.gpus.memory_gb.values())
         vllm = "" if budget.gpus.can_split else " install vLLM, which keeps weights quantized,"
@@ -27,8 +27,9 @@ def require_fit(hosting: Hosting, submission: Submission) -> None:
         raise InputError(
             f"Serving this model takes {share:.3g} {budget.unit}, and this installation has "
             f"{budget.for_services:.3g} for services. Submit a smaller model, or have "
-            f"{hosting.sizing.setting} raised to {_rounded_up(share + budget.kept_for_jobs):g}."
+            f"{sizing.setting} raised to {_rounded_up(share + budget.kept_for_jobs):g}."
         )
+    return (budget.gpus and budget.gpus.gpus_needed(wanted)) or 1
 
 
 def request(hosting: Hosting, session: Session, submission: Submission) -> QueuePlace:

@@ -31,7 +31,10 @@ _SAME_NAME = (
 
 def require_supported_params(params: GenerationParams) -> None:
     if params.temperature > _MAX_TEMPERATURE:
-        raise InputError(f"vLLM takes a temperature of at most {_MAX_TEMPERATURE}. Lower it.")
+        raise InputError(
+            f"vLLM takes a temperature of at most {_MAX_TEMPERATURE}. Lower it.",
+            subject="generation_params.temperature",
+        )
 
 
 class VllmEngine:

@@ -41,7 +41,7 @@ def test_the_form_gives_back_the_spec_that_filled_it():
         Spec(model_repo="a/b", formatter=odd, reward_formatter="chatml", generation_params=params),
     ):
         values = form.values_of(spec)
-        assert not re.search("[\r\n]", "".join(values.values())), "an input would drop it"
+        assert not re.search("[\r\n]", "".join(values.values())), "a browser would rewrite it"
         assert parse_spec(form.fields_of(values), Limits()) == spec
 
 
@@ -50,7 +50,7 @@ def test_all_problems_are_shown_with_the_input_kept_but_never_the_token(gateway,
     fields = filled(model_repo="", model_name="Kept", formatter="custom", hub_token=TOKEN, **wrong)
     page = visit("ada").call("POST", "/submit", 400, data=fields).text
     assert set(re.findall(r'name="([\w.]+)"[^>]* aria-invalid', page)) == {"model_repo", *wrong}
-    assert all(f'value="{value}"' in page for value in ("Kept", *wrong.values()))
+    assert all(kept in page for kept in ('value="Kept"', 'value="warm"', "{mesage}</textarea>"))
     assert TOKEN not in page
     assert "Enter the Hub token again" in page
     assert everything(gateway) == []
@@ -225,7 +225,7 @@ def test_the_form_takes_no_hub_token_over_plain_http(gateway, start_gateway, url
     visitor = Visitor(served := start_gateway(url=url), gateway.key("ada"))
     cookies = {cookie.name: cookie.value for cookie in visitor.cookies}  # even a Secure one
     page = served.call(None, "GET", "/console/submit", 200, cookies=cookies).text
-    assert ('"hub_token-hint" disabled' in page) == disabled
+    assert ('"one-time-code" disabled' in page) == disabled
 
 
 def test_the_leaderboard_tells_when_the_baseline_has_left(gateway, admit, visit):

@@ -47,6 +47,12 @@ ROUTES = {
     "GET /console/submit": (DEVELOPERS, {}),
     "GET /console/submit?from={submission_id}": (OWNER, {}),
     **{f"POST /console/submit{part}": (DEVELOPERS, FORM) for part in ("", "/prompt", "/preflight")},
+    "GET /console/submit/adapter": (DEVELOPERS, {}),
+    "GET /console/submit/adapter?from={submission_id}": (OWNER, {}),
+    "GET /console/submit/blend": (DEVELOPERS, {}),
+    "GET /console/submit/blend?from={submission_id}": (OWNER, {}),
+    "POST /console/submit/blend": (DEVELOPERS, {}),  # of two of the caller's own
+    "POST /console/submit/blend/preflight": (DEVELOPERS, {}),
     "GET /console/submit/endpoint": (DEVELOPERS, {}),
     "GET /console/submit/endpoint?from={submission_id}": (OWNER, {}),
     "POST /console/submit/endpoint": (DEVELOPERS, {}),  # with a listed server
@@ -128,6 +134,8 @@ def call(gateway, admit, visit, listed_server):
             sent = {"data": sent["data"] | names}
         if route == "POST /console/sign-in":
             sent = {"data": {"key": gateway.key("voter")}}
+        if route == "POST /console/submit/blend" and caller in DEVELOPERS and not headers:
+            sent = {"data": {"member": [admit(name, caller) for name in ("one", "two")]}}
         if route == "POST /console/submit/endpoint":
             sent = {"data": {f"endpoint.{k}": v for k, v in listed_server.block.items()}}
             sent["data"]["key"] = KEY

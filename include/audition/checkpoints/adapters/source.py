@@ -87,7 +87,8 @@ def with_base(
     if not is_adapter(source):
         if named:
             raise InputError(
-                f"base_repo is only for an adapter, and {source.name} is not one. Leave it out."
+                f"base_repo is only for an adapter, and {source.name} is not one. Leave it out.",
+                subject="base_repo",
             )
         return source
     config = read_config(source)
@@ -123,7 +124,8 @@ def _base_in_config(name: str, config: AdapterConfig) -> str:
         guess = f" It was probably {cached[1]}/{cached[2]}@{cached[3]}." if cached else ""
         raise InputError(
             f"{CONFIG} in {name} {said if named else 'names no base'}. Name the base "
-            f"{NAME_A_BASE}.{guess}"
+            f"{NAME_A_BASE}.{guess}",
+            subject="base_repo",
         ) from None
     return f"{repo}@{revision}" if revision else repo
 
@@ -136,7 +138,8 @@ def about_the_base(name: str) -> Iterator[None]:
     except InputError as error:
         raise InputError(
             f"{name} is an adapter whose base cannot be used. {error} You can name another base "
-            f"{NAME_A_BASE}."
+            f"{NAME_A_BASE}.",
+            subject="base_repo",
         ) from None
 
 

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Depends, Response
 from audition.gateway.console import (
     admin,
     arena,
+    blends,
     contest,
     endpoints,
     leaderboard,
@@ -23,5 +24,15 @@ async def redirect_to_console() -> Response:
     return redirect(START)
 
 
-for _routes in (signing_in, leaderboard, submit, endpoints, submissions, arena, admin, contest):
+for _routes in (
+    signing_in,
+    leaderboard,
+    submit,
+    endpoints,
+    blends,
+    submissions,
+    arena,
+    admin,
+    contest,
+):
     router.include_router(_routes.router, prefix=ROOT)

@@ -4,20 +4,18 @@ It has no preview, which would send the key to every address that is typed on th
 """
 
 import json
-import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
 
-from audition.errors import AuditionError, Problem
 from audition.gateway import submitting
 from audition.gateway.caller import Caller
-from audition.gateway.console.pages import ROOT, redirect, render
+from audition.gateway.console import checking
+from audition.gateway.console.pages import redirect
 from audition.gateway.console.sessions import Developer
-from audition.gateway.refusals import refusal_for
-from audition.registry import logs
 from audition.schemas.endpoint import EndpointSpec
+from audition.schemas.record import Record
 from audition.schemas.spec import GenerationParams, Spec
 from audition.system.addresses import is_confidential
 
@@ -64,55 +62,52 @@ def endpoint_form(
     if not earlier:
         return _form_page(request, caller, _BLANK)
     with caller.own(earlier) as (_, submission):
-        return _form_page(request, caller, _values_of(submission.spec))
+        if not submission.spec.endpoint:
+            return redirect(checking.resubmit_url(submission.kind, submission.id))
+    return _form_page(request, caller, _values_of(submission.spec))
 
 
 @router.post("/submit/endpoint")
 def submit(
     request: Request, caller: Developer, values: Annotated[dict[str, str], Depends(_read)]
 ) -> Response:
-    key, once = values.pop("key"), logs.clean(values.pop("idempotency_key")[:200])
+    key, once = values.pop("key"), values.pop("idempotency_key")
     endpoint = {name: values[f"endpoint.{name}"].strip() for name in EndpointSpec.model_fields}
     fields: dict[str, Any] = {
         "endpoint": endpoint | {"key": key},
         **{name: values[name] for name in ("model_name", "baseline")},
         **{name: values[f"generation_params.{name}"] for name in _PARAMETERS},
     }
-    try:
-        record = submitting.submit(caller, fields, idempotency_key=once)
-    except AuditionError as error:
-        refusal = refusal_for(error)
-        return _form_page(request, caller, values, refusal.status, refusal.problems, bool(key))
-    return redirect(f"{ROOT}/submissions/{record.submission_id}")
+    outcome = checking.submit(caller, fields, once)
+    if isinstance(outcome, Record):
+        return checking.page_of(outcome)
+    return _form_page(request, caller, values, outcome, bool(key))
 
 
 @router.post("/submissions/{submission_id}/key")
 def replace_key(
     caller: Developer, submission_id: str, key: Annotated[str, Form()] = ""
 ) -> Response:
-    record = submitting.replace_key(caller, submission_id, key)
-    return redirect(f"{ROOT}/submissions/{record.submission_id}")
+    return checking.page_of(submitting.replace_key(caller, submission_id, key))
 
 
 def _form_page(
     request: Request,
     caller: Caller,
     values: Mapping[str, str],
-    status: int = 200,
-    problems: Sequence[Problem] = (),
+    refusal: checking.Check | None = None,
     had_key: bool = False,
 ) -> Response:
-    return render(
+    return checking.form_page(
         request,
+        caller,
         "submit_endpoint.html",
-        status,
+        refusal,
+        kind="endpoint",
         values=values,
-        problems=problems,
-        hold=submitting.hold_on_new(caller),
         had_key=had_key,
-        idempotency_key=secrets.token_hex(16),
         options=EndpointSpec.model_fields,
-        parameters={name: GenerationParams.model_fields[name] for name in _PARAMETERS},
+        parameters=_PARAMETERS,
         hosts=caller.gateway.settings.endpoints.developer_hosts,
         takes_key=is_confidential(caller.base_url),
     )

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -39,7 +39,8 @@ _HEADERS = {
 
 def render(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
     caller = getattr(request.state, "caller", None)
-    text = _templates.get_template(template).render(caller=caller, **context)
+    posted = request.method == "POST" and ("accepted" if status < 400 else "refused")
+    text = _templates.get_template(template).render(caller=caller, posted=posted, **context)
     # An error may quote input that UTF-8 cannot hold.
     return HTMLResponse(text.encode(errors="replace"), status, _HEADERS)
 
@@ -64,6 +65,11 @@ def refusal_page(request: Request, refusal: Refusal) -> Response:
         path = quote(request.scope["path"], safe="/:+@")  # it may hold a competition's name
         wanted = f"{path}?{request.query_params}".removesuffix("?")
         return redirect(f"{ROOT}/sign-in?{urlencode({'next': wanted})}")
+    if refusal.status == 401:  # a form was sent, so signing in leads back to the page that has it
+        came_from = urlsplit(request.headers.get("referer", START))
+        wanted = f"{came_from.path}?{came_from.query}".removesuffix("?")
+        problem = f"{describe(refusal)} Nothing was done."
+        return render(request, "sign_in.html", 401, link="", wanted=wanted, problem=problem)
     code = HTTPStatus(refusal.status)
     no_page = refusal.code == ErrorCode.NO_SUCH_ROUTE
     message = "There is no such page." if no_page else describe(refusal)
@@ -88,6 +94,13 @@ def _duration(seconds: float) -> str:
     return "{} min {} s".format(*divmod(round(seconds), 60))
 
 
+def _roughly(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(1, round(seconds))} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 100 else "{} h {} min".format(*divmod(minutes, 60))
+
+
 def _moment(at: datetime, spec: str = "%d %b %Y, %H:%M UTC") -> str:
     return at.astimezone(UTC).strftime(spec)
 
@@ -100,4 +113,6 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.globals.update(root=ROOT, assets=ASSETS, Role=Role, TERMS=TERMS)
-_templates.filters.update(number=_number, score=_score, duration=_duration, moment=_moment)
+_templates.filters.update(
+    number=_number, score=_score, duration=_duration, roughly=_roughly, moment=_moment
+)

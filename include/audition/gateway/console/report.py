@@ -45,7 +45,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Gate:
-    title: str
+    title: str  # of one that gates, its key among the terms
     value: float | None
     minimum: float | None  # None for a topic that is only reported
     top: float
@@ -128,10 +128,10 @@ def report_on(caller: Caller, record: Record, period: str) -> SubmissionReport:
         timeline=timeline(stages, busy=busy),
         gates=[
             Gate(
-                "M-Eval", record.stay_in_character, minimums.character_minimum, TOP_SCORE, character
+                "m_eval", record.stay_in_character, minimums.character_minimum, TOP_SCORE, character
             ),
             Gate(
-                "Safety",
+                "safety",
                 record.safety_score,
                 minimums.safety_minimum,
                 1,

@@ -6,8 +6,9 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 
 from audition.gateway import chats, submitting
+from audition.gateway.console.checking import page_of, resubmit_url
 from audition.gateway.console.following import poll_seconds
-from audition.gateway.console.pages import ROOT, redirect, render
+from audition.gateway.console.pages import render
 from audition.gateway.console.report import PERIODS, report_on
 from audition.gateway.console.sessions import Developer
 from audition.gateway.routes import submissions as api
@@ -36,6 +37,7 @@ def list_submissions(request: Request, caller: Developer, offset: Offset = 0) ->
         safety_warning=warning,
         distinctions=distinctions(page.items),
         thresholds=thresholds_of(caller.gateway.settings.gates),
+        poll_seconds=poll_seconds(caller, _IDLE_POLL_SECONDS),
         offset=offset,
         page_size=_ROWS,
     )
@@ -68,6 +70,8 @@ def submission(
         "submission.html",
         record=record,
         report=report,
+        resubmit_url=resubmit_url(record.kind, record.submission_id),
+        max_kl=caller.gateway.settings.gates.max_kl,
         lines=lines,
         reached=lines[-1].number if lines else after,
         poll_seconds=poll_seconds(caller, wanted),
@@ -80,18 +84,14 @@ def submission(
 
 @router.post("/submissions/{submission_id}/deactivate")
 def deactivate(caller: Developer, submission_id: str) -> Response:
-    return _page_of(submitting.deactivate(caller, submission_id).submission_id)
+    return page_of(submitting.deactivate(caller, submission_id))
 
 
 @router.post("/submissions/{submission_id}/teardown")
 def teardown(caller: Developer, submission_id: str) -> Response:
-    return _page_of(submitting.teardown(caller, submission_id).submission_id)
+    return page_of(submitting.teardown(caller, submission_id))
 
 
 @router.get("/submissions/{submission_id}/preferences")
 def preferences(caller: Developer, submission_id: str) -> Response:
     return api.preferences(caller, submission_id)
-
-
-def _page_of(submission_id: str) -> Response:
-    return redirect(f"{ROOT}/submissions/{submission_id}")

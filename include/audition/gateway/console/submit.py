@@ -1,25 +1,24 @@
-"""The submit form, and its two previews."""
+"""The form for a model or an adapter, and its two previews."""
 
-import secrets
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import ValidationError
 
-from audition.errors import AuditionError, Problem, field_problems
-from audition.gateway import disclosure, submitting
+from audition.errors import field_problems
+from audition.gateway import disclosure
 from audition.gateway.caller import Caller
-from audition.gateway.console import form
-from audition.gateway.console.pages import ROOT, redirect, render
+from audition.gateway.console import checking, form
+from audition.gateway.console.pages import redirect, render
 from audition.gateway.console.sessions import Developer
-from audition.gateway.refusals import refusal_for
 from audition.lifecycle.default_reward import default_reward
 from audition.personas.packaged import packaged_personas
 from audition.prompts import rendering
-from audition.registry import logs
 from audition.schemas.formatter import AUTO, PRESETS, Formatter
+from audition.schemas.kind import Kind
+from audition.schemas.record import Record
 from audition.schemas.spec import GenerationParams, Scheme
 from audition.system.addresses import is_confidential
 
@@ -38,7 +37,7 @@ async def _read(request: Request) -> _Posted:
         return _Posted(
             {name: str(posted.get(name, "")) for name in form.blank()},
             str(posted.get("hub_token", "")),
-            logs.clean(str(posted.get("idempotency_key", ""))[:200]),
+            str(posted.get("idempotency_key", "")),
         )
 
 
@@ -58,28 +57,36 @@ class _Uncounted:
         return text
 
 
+Earlier = Annotated[str, Query(alias="from")]
+
+
 @router.get("")
-def submit_form(
-    request: Request, caller: Developer, earlier: Annotated[str, Query(alias="from")] = ""
-) -> Response:
+def model_form(request: Request, caller: Developer, earlier: Earlier = "") -> Response:
+    return _filled_form(request, caller, Kind.MODEL, earlier)
+
+
+@router.get("/adapter")
+def adapter_form(request: Request, caller: Developer, earlier: Earlier = "") -> Response:
+    """The same fields in other words: preflight tells an adapter by its files."""
+    return _filled_form(request, caller, Kind.ADAPTER, earlier)
+
+
+def _filled_form(request: Request, caller: Caller, kind: Kind, earlier: str) -> Response:
     if not earlier:
-        return _form_page(request, caller, form.blank())
+        return _form_page(request, caller, form.blank() | {"kind": kind})
     with caller.own(earlier) as (_, submission):
-        return _form_page(request, caller, form.values_of(submission.spec))
+        if not submission.is_hosted:
+            return redirect(checking.resubmit_url(submission.kind, submission.id))
+    return _form_page(request, caller, form.values_of(submission.spec) | {"kind": submission.kind})
 
 
 @router.post("")
 def submit(request: Request, caller: Developer, posted: Posted) -> Response:
     fields = form.fields_of(posted.values)
-    try:
-        record = submitting.submit(caller, fields, posted.hub_token, posted.idempotency_key)
-    except AuditionError as error:
-        refusal = refusal_for(error)
-        had_token = bool(posted.hub_token)
-        return _form_page(
-            request, caller, posted.values, refusal.status, refusal.problems, had_token
-        )
-    return redirect(f"{ROOT}/submissions/{record.submission_id}")
+    outcome = checking.submit(caller, fields, posted.idempotency_key, posted.hub_token)
+    if isinstance(outcome, Record):
+        return checking.page_of(outcome)
+    return _form_page(request, caller, posted.values, outcome, bool(posted.hub_token))
 
 
 @router.post("/prompt")
@@ -89,13 +96,11 @@ def preview_prompt(request: Request, _: Developer, posted: Posted) -> Response:
 
 @router.post("/preflight")
 def preview_preflight(request: Request, caller: Developer, posted: Posted) -> Response:
-    found, problems = None, []
-    if posted.values["model_repo"].strip() or posted.values["blend"].strip():
-        try:
-            found = submitting.check(caller, form.fields_of(posted.values), posted.hub_token)
-        except AuditionError as error:
-            problems = refusal_for(error).problems
-    return render(request, "parts/preflight.html", found=found, findings=problems)
+    check = checking.check(caller, form.fields_of(posted.values), posted.hub_token)
+    if not posted.values["model_repo"].strip():  # which is no mistake while the rest is filled in
+        others = [each for each in check.problems if each.field != "model_repo"]
+        check = replace(check, problems=others) if others else checking.Check()
+    return render(request, "parts/preflight.html", check=check, kind=Kind.MODEL)
 
 
 def _sample_prompt(values: Mapping[str, str]) -> dict[str, Any]:
@@ -114,25 +119,21 @@ def _form_page(
     request: Request,
     caller: Caller,
     values: Mapping[str, str],
-    status: int = 200,
-    problems: Sequence[Problem] = (),
+    refusal: checking.Check | None = None,
     had_token: bool = False,
 ) -> Response:
-    return render(
+    return checking.form_page(
         request,
+        caller,
         "submit.html",
-        status,
+        refusal,
+        kind=Kind.ADAPTER if values["kind"] == Kind.ADAPTER else Kind.MODEL,
         values=values,
-        problems=problems,
-        hold=submitting.hold_on_new(caller),
         had_token=had_token,
-        idempotency_key=secrets.token_hex(16),  # so a double click submits once
         presets={name: form.formatter_values(preset) for name, preset in PRESETS.items()},
         parameters=GenerationParams.model_fields,
         schemes=get_args(Scheme),
         default_reward=disclosure.source(default_reward(caller.gateway.settings), caller.role),
         takes_token=is_confidential(caller.base_url),
-        found=None,
-        findings=[],
         **_sample_prompt(values),
     )

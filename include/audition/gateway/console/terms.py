@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from audition.report.wording import MEASURES
 from audition.schemas.live import Measure
+from audition.schemas.spec import GenerationParams
 
 
 class Term(NamedTuple):
@@ -103,6 +104,23 @@ _BUILDING = {
     ),
 }
 
+_PARAMETERS = {
+    name: Term(label, str(GenerationParams.model_fields[name].description))
+    for name, label in {
+        "temperature": "Randomness",
+        "top_p": "Likeliest share",
+        "min_p": "Least likelihood",
+        "top_k": "Likeliest tokens",
+        "presence_penalty": "Penalty for reuse",
+        "frequency_penalty": "Penalty for each reuse",
+        "repetition_penalty": "Penalty for repeating",
+        "stopping_words": "Stop at",
+        "max_input_tokens": "Longest input",
+        "max_output_tokens": "Longest reply",
+        "min_output_tokens": "Shortest reply",
+    }.items()
+}
+
 _MEASURES = {
     Measure.CONVERSATION_LENGTH: "A user's messages in a conversation, without retries.",
     Measure.RETRY_SHARE: "The share of a user's replies that they had written again.",
@@ -156,4 +174,14 @@ _ADMIN = {
     "job": Term("Job", "Work that ends, such as quantizing or judging a model."),
 }
 
-TERMS = _RATINGS | _KINDS | _GATES | _BUILDING | _LIVE | _COMPETITIONS | _TRAININGS | _ADMIN
+TERMS = (
+    _RATINGS
+    | _KINDS
+    | _GATES
+    | _BUILDING
+    | _PARAMETERS
+    | _LIVE
+    | _COMPETITIONS
+    | _TRAININGS
+    | _ADMIN
+)
