@@ -60,7 +60,7 @@ def _continues_text(kind: str, name: str) -> bool:
 
 
 def _wrapper(kind: str, name: str) -> Wrapper:
-    config_class = transformers.CONFIG_MAPPING[kind]
+    config_class: Any = transformers.CONFIG_MAPPING[kind]
     text_class = config_class.sub_configs["text_config"]
     usual = config_class()
     text_type = usual.text_config.model_type

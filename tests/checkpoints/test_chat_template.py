@@ -203,6 +203,13 @@ def test_the_warning_goes_by_what_the_template_writes_and_not_by_its_source(read
     assert markup_warning(PRESETS["chatml"], bare)
 
 
+def test_a_formatter_may_open_every_reply_as_the_template_opens_the_next(read):
+    template = read(TEMPLATES["phi"].replace("'<|assistant|>", "'<|model|>"))
+    opening = {"bot_template": "<|model|>\n{bot_name}: {message}<|end|>\n"}
+    assert markup_warning(template.formatter, template) is None
+    assert markup_warning(template.formatter.model_copy(update=opening), template) is None
+
+
 def test_preflight_resolves_auto_and_leaves_a_submitters_stopping_words(llama):
     edit_json(llama / "tokenizer_config.json", chat_template=TEMPLATES["phi"])
     assert check(llama).model.suggests_auto

@@ -110,10 +110,10 @@ def test_a_real_predictors_full_queue_is_a_finding_and_no_fault(zoo, monkeypatch
     # At the last level, replies are held until the two callers who have no place are turned away.
     turned_away, generate = threading.Semaphore(0), OnnxEngine.generate
 
-    def held(engine, prompt, params, seed, on_text):
+    def held(engine, prompt, params, seed, *rest):
         if seed > 4:
             assert turned_away.acquire(timeout=60)
-        return generate(engine, prompt, params, seed, on_text)
+        return generate(engine, prompt, params, seed, *rest)
 
     def ask(chat):
         seeds.append(chat.seed)

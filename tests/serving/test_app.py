@@ -75,11 +75,11 @@ class Held:
         self.begun, self.release, self.seeds = threading.Event(), threading.Event(), []
         generate = OnnxEngine.generate
 
-        def held(engine, prompt, params, seed, on_text):
+        def held(engine, prompt, params, seed, *rest):
             self.seeds.append(seed)
             self.begun.set()
             assert self.release.wait(60)
-            return generate(engine, prompt, params, seed, on_text)
+            return generate(engine, prompt, params, seed, *rest)
 
         monkeypatch.setattr(OnnxEngine, "generate", held)
 

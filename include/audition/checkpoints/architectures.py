@@ -55,7 +55,7 @@ def in_role(checkpoint: Checkpoint, role: Role) -> Checkpoint:
 
 def is_served_whole(config: dict[str, Any]) -> bool:
     """Whether an artifact is of a model that sees, whose language model could not be taken out."""
-    kind = config.get("model_type")
+    kind = str(config.get("model_type"))
     wrapper = known_architectures()["wrappers"].get(kind, {})
     causal = known_architectures()["chat"].get(kind)
     return config.get("architectures") == [wrapper.get("architecture")] != [causal]

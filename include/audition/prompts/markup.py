@@ -122,20 +122,23 @@ def marks_turns_alike(formatter: Formatter, markup: Markup) -> bool:
     """Whitespace, think tags and a formatter's own words aside: a submitter may vary those."""
     bot_start, bot_end = formatter.bot_template.split("{message}")
     user_start, user_end = formatter.user_template.split("{message}")
-    pairs = [
-        (thoughts.TAG.sub("", theirs), thoughts.TAG.sub("", ours))
-        for theirs, ours in (
-            (markup.user_to_bot, user_end + bot_start),
-            (markup.bot_to_user, bot_end + user_start),
-            (markup.user_to_bot, user_end + formatter.response_template),
-        )
-    ]
     known = set(MARKUP_TAG.findall(" ".join(str(text) for _, text in markup)))
-    return all(
-        "".join(theirs.split()) in "".join(ours.split())
-        and known.issuperset(MARKUP_TAG.findall(ours))
-        for theirs, ours in pairs
+
+    def writes(ours: str, *any_of: str) -> bool:
+        tags = MARKUP_TAG.findall(thoughts.TAG.sub("", ours))
+        return known.issuperset(tags) and any(_bare(theirs) in _bare(ours) for theirs in any_of)
+
+    # Some templates open an earlier reply in one way, and the next one in another.
+    openings = (markup.user_to_bot, markup.reply_opening)
+    return (
+        writes(user_end + bot_start, *openings)
+        and writes(bot_end + user_start, markup.bot_to_user)
+        and writes(user_end + formatter.response_template, *openings)
     )
+
+
+def _bare(text: str) -> str:
+    return "".join(thoughts.TAG.sub("", text).split())
 
 
 def _messages(memory: str, turns: Sequence[str], system_role: bool) -> list[dict[str, str]]:

@@ -67,7 +67,8 @@ class Predictor:
         }
         streamed = _stripping(on_text, chat) if on_text and distinct == 1 else None
         sampling = params.model_copy(update=changes)
-        start = start_after(variant.formatter.response_template + chat.prefill, self._usual_start)
+        prefill = self._tokenizer.escape_special_tokens(chat.prefill)  # as the model gets it
+        start = start_after(variant.formatter.response_template + prefill, self._usual_start)
         samples = self.engine.generate(prompt, sampling, chat.seed, streamed, start)
         candidates = [
             Candidate(text=chat.reply_from(sample.text), reward=None, tokens=sample.tokens)
