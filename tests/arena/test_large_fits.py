@@ -173,7 +173,11 @@ def test_llmfao_without_style_is_an_independent_regression(test_data, tmp_path):
         for side in ("left_reply", "right_reply")
     )
     shares = (left - right) / (left + right + 1)
-    expected, slopes = regression(votes, (shares - shares.mean(0)) / shares.std(0), 0, 0)
+    either_way = np.concatenate([shares, -shares])
+    expected, slopes = regression(votes, shares / either_way.std(0), 0, 0)
     print(f"\n{effects}, at most {np.abs(table(ratings) - expected).max(axis=0)} points apart")
     assert table(ratings) == pytest.approx(expected, abs=0.05)
     assert list(effects.values()) == pytest.approx(slopes, abs=0.001)
+    # LMArena takes each feature's mean off, which changes little where the sides were shuffled.
+    lmarenas, _ = regression(votes, (shares - shares.mean(0)) / shares.std(0), 0, 0)
+    assert table(ratings) == pytest.approx(lmarenas, abs=1)

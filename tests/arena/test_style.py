@@ -25,12 +25,27 @@ def test_what_is_counted(reply, style):
     assert style_of(reply) == style
 
 
-def test_a_style_that_never_varies_changes_nothing():
+def test_a_style_that_never_differs_changes_nothing():
     sides, score = np.zeros(9, dtype=int), np.array([1.0, 1, 0] * 3)
-    same = Votes(["a", "b"], sides, sides + 1, score, np.ones(9), style=np.full((4, 9), 0.1))
+    same = Votes(["a", "b"], sides, sides + 1, score, np.ones(9), style=np.zeros((4, 9)))
     ratings, effects = fit_with_style(same, 0.2, 0, "b")
     assert vars(ratings[0]) == pytest.approx(vars(fit(same, 0.2, 0, "b")[0]))
     assert set(effects.values()) == {0}
+
+
+@pytest.mark.parametrize("swapped_share", [0, 0.5, 1])
+def test_length_is_taken_out_whichever_side_the_wordy_model_is_on(swapped_share):
+    chance, count = np.random.default_rng(0), 4000
+    longer = chance.normal(0.3, 0.3, count)  # the two are equally good, and voters like length
+    wins = (chance.random(count) < 1 / (1 + np.exp(-2 * longer))).astype(float)
+    swapped = chance.random(count) < swapped_share
+    style = np.zeros((4, count))
+    style[0] = np.where(swapped, -longer, longer)
+    left, score = swapped.astype(int), np.where(swapped, 1 - wins, wins)
+    votes = Votes(["a", "b"], left, 1 - left, score, np.ones(count), style=style)
+    assert fit(votes, 0.2, 0, "b")[0].rating > 80
+    (wordy,) = (each for each in fit_with_style(votes, 0.2, 0, "b")[0] if each.name == "a")
+    assert wordy.low < 0 < wordy.high < 40
 
 
 def test_the_migration_counts_the_replies_that_a_home_holds(empty_registry):

@@ -60,15 +60,16 @@ class Votes:
         )
 
     def standardized_style(self) -> Floats:
-        """Each feature with a mean of 0 and a deviation of 1, or all 0 if it never varies."""
+        """Each feature over its root mean square, or all 0 if the replies never differ in it.
+
+        LMArena also takes the mean off. Where a model is mostly on one side, as in a file that
+        was not shuffled, that would leave its usual advantage in its rating.
+        """
         if self.style is None:
             raise ValueError("These votes have no style.")
-        shares = self.weight / self.weight.sum()
-        centred: Floats = self.style - (self.style @ shares)[:, None]
-        for row in centred:
-            deviation = np.sqrt(row**2 @ shares)
-            row /= deviation if deviation > 1e-9 else np.inf
-        return centred
+        sizes = np.sqrt([row**2 @ self.weight / self.weight.sum() for row in self.style])
+        scaled: Floats = self.style / np.where(sizes > 1e-9, sizes, np.inf)[:, None]
+        return scaled
 
 
 def style_differences(counts: NDArray[Any]) -> Floats:
