@@ -4,7 +4,7 @@
     audition submit OUT --set temperature=0.3
 
 It needs peft, which `make install` installs. The chats below are model-written. In each, a
-character answers briefly, from its persona or from what was said.
+character begins with an action, and answers briefly from its persona or from what was said.
 """
 
 import argparse
@@ -16,8 +16,7 @@ import torch
 import transformers
 
 BASE = "HuggingFaceTB/SmolLM2-360M-Instruct"
-EPOCHS = 2
-LEARNING_RATE = 2e-3  # high, so that twelve steps are enough to change how it writes
+LEARNING_RATE = 1.5e-3  # high, so that one pass is enough to change how it writes
 
 # A name, a persona, and turns of the user's message and the reply.
 CHATS = [
@@ -90,16 +89,20 @@ def example(
     persona: str,
     turns: list[tuple[str, str]],
 ) -> dict[str, torch.Tensor]:
-    """In the markup of Audition's default formatter. Only the replies are learned."""
-    parts = [(f"{name}'s Persona: {persona}\n####\n{name} has a visitor.\n<START>\n", False)]
-    for message, reply in turns:
-        parts += [(f"User: {message}\n{name}:", False), (f" {reply}\n", True)]
-    ids, labels = [], []
-    for text, learned in parts:
-        tokens = tokenizer.encode(text, add_special_tokens=False)
-        ids += tokens
-        labels += tokens if learned else [-100] * len(tokens)
-    return {"input_ids": torch.tensor([ids]), "labels": torch.tensor([labels])}
+    """In the markup of Audition's default formatter. Only the last reply is learned.
+
+    The earlier replies lose their actions. Otherwise the model only learns to copy them.
+    """
+    *earlier, (question, answer) = turns
+    text = f"{name}'s Persona: {persona}\n####\n{name} has a visitor.\n<START>\n{name}: Come in.\n"
+    for message, reply in earlier:
+        text += f"User: {message}\n{name}: {reply.partition('* ')[2]}\n"
+    prompt = tokenizer.encode(f"{text}User: {question}\n{name}:", add_special_tokens=False)
+    learned = tokenizer.encode(f" {answer}\n", add_special_tokens=False)
+    return {
+        "input_ids": torch.tensor([prompt + learned]),
+        "labels": torch.tensor([[-100] * len(prompt) + learned]),
+    }
 
 
 def train(out: Path, base: str) -> None:
@@ -111,17 +114,18 @@ def train(out: Path, base: str) -> None:
     )
     trained = [p for p in model.parameters() if p.requires_grad]
     optimizer = torch.optim.AdamW(trained, lr=LEARNING_RATE)
-    examples = [example(tokenizer, *chat) for chat in CHATS]
+    examples = [
+        example(tokenizer, name, persona, turns[: last + 1])
+        for name, persona, turns in CHATS
+        for last in range(len(turns))
+    ]
     model.train()
-    for epoch in range(1, EPOCHS + 1):
-        total = 0.0
-        for batch in random.sample(examples, len(examples)):
-            loss = model(**batch, use_cache=False).loss
-            loss.backward()
-            optimizer.step()
-            optimizer.zero_grad()
-            total += loss.item()
-        print(f"epoch {epoch} of {EPOCHS}: mean loss {total / len(examples):.2f}", flush=True)
+    for step, batch in enumerate(random.sample(examples, len(examples)), 1):
+        loss = model(**batch, use_cache=False).loss
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        print(f"step {step} of {len(examples)}: loss {loss.item():.2f}", flush=True)
     model.save_pretrained(out)
     print(f"Saved the adapter in {out}.")
 
