@@ -1,8 +1,9 @@
 // Chats and battles. The gateway holds the chat, and answers each change with its newest turns.
+// What is typed and not yet sent is a draft, which stays in the tab.
 
-import { readDraft, saveDraft } from "./chat-drafts.js";
 import { PersonaEditor } from "./chat-persona.js";
 import { $, $$, answerTo, ask, complain, fragmentOf, patch, post, sleep } from "./page.js";
+import { onSignOut, readStored, store } from "./tab-storage.js";
 
 const LONGEST_POLL_SECONDS = 5;
 const PLACEHOLDERS = { ready: "Say something", writing: "Wait for the reply", voting: "Vote to go on" };
@@ -91,7 +92,7 @@ class ChatPanel extends HTMLElement {
   }
 
   restoreDraft() {
-    const draft = readDraft(this.url) ?? {};
+    const draft = readStored(this.url) ?? {};
     // A chat gets another id only by being erased, and its draft goes with it.
     this.draft = draft.chatId && draft.chatId !== this.chatId ? {} : draft;
     this.input.value = this.draft.message ?? "";
@@ -100,7 +101,7 @@ class ChatPanel extends HTMLElement {
 
   keep(changes) {
     Object.assign(this.draft, { chatId: this.chatId, message: this.input.value }, changes);
-    if (this.isConnected) saveDraft(this.url, this.draft);
+    store(this.url, this.draft);
   }
 
   keepPersona() {
@@ -295,6 +296,7 @@ class ChatPanel extends HTMLElement {
 }
 
 customElements.define("chat-panel", ChatPanel);
+onSignOut(() => $("chat-panel")?.replaceWith("You have signed out."));
 
 // A page that Back brings out of the browser's memory may be behind, or be somebody else's.
 addEventListener("pageshow", ({ persisted }) => persisted && $("chat-panel") && location.reload());

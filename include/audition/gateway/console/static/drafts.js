@@ -3,6 +3,7 @@
 // Drafts are in this tab's storage, under one person's name. Secrets are never in them.
 
 import { $, $$ } from "./page.js";
+import { readStored, store } from "./tab-storage.js";
 
 const STORE = "audition-drafts";
 const SECRET = "[type=password], [type=file], [autocomplete=one-time-code], [data-secret]";
@@ -11,24 +12,8 @@ const NOT_TYPED = "[type=hidden]:not([data-draft]), [type=submit], [readonly]";
 const { person, posted } = document.body.dataset;
 
 /** `page` is the last one that was opened. The answer to a form has no address to come back to. */
-function load() {
-  const blank = { person, page: null, pages: {} };
-  try {
-    const stored = JSON.parse(sessionStorage.getItem(STORE));
-    return stored && (!person || stored.person === person) ? stored : blank;
-  } catch {
-    return blank; // the browser forbids storage
-  }
-}
-
-function save(drafts) {
-  try {
-    if (drafts) sessionStorage.setItem(STORE, JSON.stringify(drafts));
-    else sessionStorage.removeItem(STORE);
-  } catch {
-    // It is forbidden or full, and the form works without it.
-  }
-}
+const load = () => readStored(STORE) ?? { page: null, pages: {} };
+const save = (drafts) => store(STORE, drafts);
 
 const isTicked = (control) => ["checkbox", "radio"].includes(control.type);
 const property = (control) => (isTicked(control) ? "checked" : "value");
@@ -82,7 +67,7 @@ function arrive(drafts) {
   const wanted = own && (own.interrupted || navigation?.type === "reload");
   const waiting = Object.entries(drafts.pages).filter(([at, each]) => at !== page && each.interrupted);
   if (wanted) waiting.push([page, { forms: own.forms }]);
-  save({ person, page, pages: Object.fromEntries(waiting) });
+  save({ page, pages: Object.fromEntries(waiting) });
   for (const form of wanted ? $$("form").filter(hasDraft) : []) {
     if (nameOf(form) in own.forms) restore(form, own.forms[nameOf(form)]);
   }
@@ -110,7 +95,7 @@ if (person) {
   if (posted === "accepted") settle(load());
   const keepOwn = (form) => hasDraft(form) && keep(form);
   document.addEventListener("input", ({ target }) => keepOwn(target.form));
-  document.addEventListener("submit", ({ target }) => (target.matches(".account") ? save(null) : keepOwn(target)));
+  document.addEventListener("submit", ({ target }) => keepOwn(target));
 } else if ($("[name=next]")) {
   interrupt(load());
 }
