@@ -67,7 +67,8 @@ class Votes:
         """
         if self.style is None:
             raise ValueError("These votes have no style.")
-        sizes = np.sqrt([row**2 @ self.weight / self.weight.sum() for row in self.style])
+        shares = self.weight / self.weight.sum()
+        sizes = np.sqrt([row**2 @ shares for row in self.style])
         scaled: Floats = self.style / np.where(sizes > 1e-9, sizes, np.inf)[:, None]
         return scaled
 
