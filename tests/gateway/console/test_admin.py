@@ -55,6 +55,7 @@ def test_people_are_invited_given_a_new_link_and_revoked(gateway, root, open_pag
     names.fill(wrong)
     page.get_by_label("Role").select_option("Voter")
     page.get_by_label("Reason").fill("Signed up")
+    page.reload()  # the form has a new time then, and must still find its draft
     press(page, "Create the keys")
     says(page, "Line 4", "alert")
     expect(names).to_have_value(wrong)
