@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import tarfile
+from importlib.metadata import version
+from pathlib import Path
 
 from fastapi.testclient import TestClient
 from sqlalchemy import select
@@ -18,6 +21,7 @@ from audition.registry.records import record_of
 from audition.schemas.flow import Flow
 from tests.support.airflow import AirflowStandIn
 
+CURRENT = Path(__file__).resolve().with_name(f"{version('audition')}.tar.gz")
 API_PATHS = (
     "audit",
     "competitions",
@@ -35,6 +39,14 @@ API_PATHS = (
     "webhook",
     "webhook/deliveries",
 )
+
+
+def unpack(archive, home):
+    """Returns what the home held when it was written."""
+    with tarfile.open(archive) as packed:
+        packed.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
+        packed.extractall(home.parent)
+    return json.loads((home.parent / "expected.json").read_text())
 
 
 def api_answers(settings, key, paths):

@@ -1,10 +1,7 @@
 """Each archive here is a home as one version wrote it. Once that is released, it never changes."""
 
 import json
-import tarfile
 from dataclasses import replace
-from importlib.metadata import version
-from pathlib import Path
 
 import pytest
 
@@ -19,12 +16,12 @@ from audition.schemas.status import Status
 from audition.services.restarts import reconcile_all
 from audition.settings import load_settings
 from audition.settings.pipeline import Deadlines
-from tests.homes.contents import api_answers, contents
+from tests.homes.contents import CURRENT, api_answers, contents, unpack
 from tests.support.driver import Driver
 from tests.support.in_process import InProcessDeployer
 from tests.support.sweeper import Sweeper
 
-ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.gz"))
+ARCHIVES = sorted(CURRENT.parent.glob("*.tar.gz"))
 
 
 def known_to(old, new):
@@ -37,15 +34,12 @@ def known_to(old, new):
 
 
 def test_this_version_has_its_home():
-    assert f"{version('audition')}.tar.gz" in [a.name for a in ARCHIVES], "run `make home-fixture`"
+    assert CURRENT in ARCHIVES, "run `make home-fixture`"
 
 
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.name)
 def test_a_home_opens_whole_and_goes_on_working_in_another_folder(archive, home, hub):
-    with tarfile.open(archive) as packed:
-        packed.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
-        packed.extractall(home.parent)
-    expected = json.loads((home.parent / "expected.json").read_text())
+    expected = unpack(archive, home)
     held = expected["held"]
     records = [submission["record"] for submission in held["submissions"]]
     assert {record["status"] for record in records} == set(Status)

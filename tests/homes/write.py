@@ -8,7 +8,6 @@ import tarfile
 import tempfile
 from contextlib import chdir, closing
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 
 from audition.arena import battles, replies, thumbs
@@ -20,7 +19,7 @@ from audition.schemas.role import Role
 from audition.schemas.standing import Winner
 from audition.settings import load_settings
 from audition.settings.pipeline import Deadlines
-from tests.homes.contents import API_PATHS, api_answers, contents
+from tests.homes.contents import API_PATHS, CURRENT, api_answers, contents
 from tests.homes.contest import run_contest
 from tests.support.adapters import save_adapter
 from tests.support.commands import Shell
@@ -31,7 +30,6 @@ from tests.support.judges import save_tiny_classifier, save_tiny_judge
 from tests.support.models import save_chat_model, save_reward_model
 from tests.support.trainings import QUICK_TRAINING
 
-ARCHIVE = Path(__file__).resolve().with_name(f"{version('audition')}.tar.gz")
 _KEPT = ("audition.toml", "registry.db", "secret.key", "personas", "artifacts")
 
 
@@ -94,7 +92,7 @@ def _write(folder, hub):
         capacity={"memory_gb": 16},
         reward_training=QUICK_TRAINING | {"min_pairs": 10},
     )
-    shutil.copytree(ARCHIVE.parents[2] / "examples/personas", home / "personas")
+    shutil.copytree(CURRENT.parents[2] / "examples/personas", home / "personas")
     plain = embedded_platform(load_settings())
     settings = plain.settings.model_copy(update={"hub_endpoint": hub.url})
     platform = replace(
@@ -113,7 +111,7 @@ def _write(folder, hub):
             raise SystemExit(f"{member.name} names a folder of this machine.")
         return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
-    with tarfile.open(ARCHIVE, "w:gz") as archive:
+    with tarfile.open(CURRENT, "w:gz") as archive:
         for name in ("expected.json", *(f"home/{name}" for name in _KEPT)):
             archive.add(name, filter=anonymous)
 
@@ -121,4 +119,4 @@ def _write(folder, hub):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch), HubStandIn() as stand_in:
         _write(Path(scratch).resolve(), stand_in)
-    print(f"Wrote {ARCHIVE} ({ARCHIVE.stat().st_size // 1000} kB)")
+    print(f"Wrote {CURRENT} ({CURRENT.stat().st_size // 1000} kB)")

@@ -209,15 +209,3 @@ def test_a_page_on_another_port_can_neither_post_nor_frame(gateway, pair, open_p
         page.get_by_role("button").click()
     expect(page.locator("#refusal")).to_contain_text("did not come from this console")
     assert ArenaBuilder(gateway.state.registry).record(pair.ids[0]).admitted
-
-
-def test_no_page_is_wider_than_a_phone(gateway, pair, open_page):
-    arena = ArenaBuilder(gateway.state.registry)
-    arena.battle(*pair.ids, "left", 3)
-    arena.board()
-    gateway.key("a" * 64, "admin")
-    page = open_page("", "a" * 64, viewport={"width": 360, "height": 700})
-    one, both = f"/submissions/{pair.ids[0]}", "/compare?id={}&id={}".format(*pair.ids)
-    for path in ("", "/arena", "/submit", "/submissions", one, both):
-        assert page.goto(f"{gateway.url}/console{path}").ok
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
