@@ -18,6 +18,19 @@ def test_a_root_cause_far_above_the_end_is_quoted():
     assert "torch.OutOfMemoryError: CUDA out of memory" in str(error)
 
 
+def test_neither_a_warning_nor_a_failed_subprocess_hides_the_root_cause():
+    output = (
+        "(Server) WARNING The limit is low, which can cause `OSError: Too many open files`.\n"
+        + "(Server) ERROR subprocess.CalledProcessError: Command 'x' returned 1.\n" * 2
+        + "(Server) ERROR RuntimeError: Error raised in subprocess:\n"
+        + "(Server) ERROR ModuleNotFoundError: No module named 'absent'\n"
+        + "  File x\n" * 9
+    )
+    message = str(exit_error(output, "vLLM"))
+    assert "No module named 'absent'" in message
+    assert "open files" not in message
+
+
 def test_without_an_exit_message_the_output_is_quoted():
     error = exit_error("loading\nSegmentation fault\n", "The job")
     assert error.fault is Fault.PLATFORM

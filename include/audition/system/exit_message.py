@@ -24,6 +24,7 @@ from audition.errors import (
 PROGRESS_MARK = "audition: "
 _EXIT_MESSAGE = re.compile(r"audition failed: (\{.*\})\s*$", re.MULTILINE)
 _ERROR = re.compile(r"\b[\w.]+Error: .+")
+_NO_ERROR = re.compile(r"\b(?:WARNING|INFO)\b")  # such a line may quote one
 
 
 class _Failure(BaseModel):
@@ -75,7 +76,11 @@ def exit_error(output: str, who: str) -> AuditionError:
     if not lines:
         return PlatformError(f"{who} ended without a word, as when it is killed for memory.")
     last = " | ".join(lines[-3:])[-600:]
-    # vLLM ends with "see root cause above", which is the first of its errors.
-    first = _ERROR.search(output)
-    cause = f" Its first error: {first[0]:.400}" if first and first[0].strip() not in last else ""
+    # vLLM ends with "see root cause above", which is among its first errors: one or two
+    # may come before it, which say only that a subprocess failed.
+    found = (_ERROR.search(line) for line in lines if not _NO_ERROR.search(line))
+    errors = list(
+        dict.fromkeys(f"{each[0]:.300}" for each in found if each and each[0] not in last)
+    )
+    cause = f" Its first error: {' | Then: '.join(errors[:3])}" if errors else ""
     return PlatformError(f"{who} ended. Its last output: {last}{cause}")
