@@ -5,7 +5,6 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from audition.checkpoints.checkpoint import Checkpoint, read_shard
-from audition.checkpoints.folders import quantize_into
 from audition.checkpoints.pickles import convert_pickle
 from audition.checkpoints.source import FolderSource
 from audition.errors import InputError
@@ -63,10 +62,11 @@ def test_preflight_sees_that_a_zip_is_incomplete(llama, tmp_path):
         check(llama)
 
 
-def test_the_quantizer_sees_that_a_legacy_file_is(llama, tmp_path):
-    file = llama / "pytorch_model.bin"
-    SAVERS["legacy.bin"](load_file(llama / "model.safetensors"), file)
+def test_preflight_sees_that_a_legacy_file_is(llama):
+    file, state = llama / "pytorch_model.bin", load_file(llama / "model.safetensors")
+    SAVERS["legacy.bin"](state | {"lm_head.weight": state["model.embed_tokens.weight"]}, file)
     (llama / "model.safetensors").unlink()
-    halve(file)
+    assert check(llama).model.pickled
+    file.write_bytes(file.read_bytes()[:-1])
     with pytest.raises(InputError, match=r"pytorch_model.bin in .* is incomplete"):
-        quantize_into(FolderSource(llama), tmp_path / "out", "cpu")
+        check(llama)
