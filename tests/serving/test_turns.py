@@ -20,7 +20,7 @@ from audition.serving.transformers_engine import TransformersEngine
 from audition.serving.vllm_engine import VllmEngine
 from audition.serving.vllm_server import connect
 from tests.support import vllm
-from tests.support.models import edit_json, edit_tensors, save_chat_model
+from tests.support.models import edit_json, edit_tensors, save_chat_model, save_tokenizer
 from tests.support.serving import check
 
 SPECIAL, PLAIN = ["<stop>", "[THINK]", "[/THINK]"], ["<over>", "<think>", "</think>", "\n\n", " \n"]
@@ -81,9 +81,10 @@ def service(request, artifact):
 def reply(request, service):
     config, tokenizer, engine, model = service
 
-    def reply(response, start=Start.REPLY, longest=64, **templates):
+    def reply(response, start=Start.REPLY, longest=64, shortest=0, **templates):
         model.script = [*tokenizer.encode("".join(SCRIPTS[response[-1]]))[1:], 1]
         params = {"best_of": 1 if request.param == "streamed" else 3, "max_output_tokens": longest}
+        params["min_output_tokens"] = shortest
         formatter = Formatter(response_template=response, **templates)
         variant, pieces = Variant(formatter=formatter, generation_params=params), []
         predictor = Predictor(config, tokenizer, engine, None, start)
@@ -101,6 +102,25 @@ def test_the_token_that_ends_the_bots_turn_stops_a_reply(reply):
     assert reply("1", user_template="<|im_start|>user\n{message}") == "ab<over>c"
 
 
+def test_a_tag_that_ends_a_turn_is_never_text_even_below_the_minimum(artifact):
+    tokenizer = ChatTokenizer(FolderSource(artifact))
+    added = tokenizer.stop_ids(["<over>", "\n\n", "<absent>"]) - tokenizer.stop_ids([])
+    assert added == {tokenizer.backend.token_to_id("<over>")}
+
+
+def test_the_end_of_gpt_oss_thought_is_not_the_end_of_its_turn(tmp_path):
+    words = Tokenizer.from_file(str(save_tokenizer(tmp_path) / "tokenizer.json"))
+    words.add_special_tokens(["<|start|>", "<|channel|>", "<|message|>", "<|end|>"])
+    words.save(str(tmp_path / "tokenizer.json"))
+    final = "<|start|>assistant<|channel|>final<|message|>"
+    thinks, replies = (
+        Formatter(bot_template=final + "{message}<|end|>", response_template=response)
+        for response in ("<|start|>assistant", final)
+    )
+    tokenizer = ChatTokenizer(FolderSource(tmp_path))
+    assert (tokenizer.turn_ends(thinks), tokenizer.turn_ends(replies)) == ([], ["<|end|>"])
+
+
 def test_no_reply_holds_a_thought(reply):
     assert reply("2") == "f"
     assert reply("3") == "i"
@@ -111,6 +131,7 @@ def test_no_reply_holds_a_thought(reply):
 def test_a_model_whose_template_opens_the_block_may_think_without_a_tag(reply):
     assert reply("4", Start.EITHER) == "f"
     assert reply("5", Start.EITHER) == "k"
+    assert reply("5", Start.EITHER, shortest=2) == "k \ng"
     assert reply("<think></think>4", Start.EITHER) == "j"
 
 

@@ -10,7 +10,7 @@ from audition.checkpoints.language_model import text_config
 from audition.checkpoints.source import Source, read_json, read_whole
 from audition.errors import InputError
 from audition.prompts.markup import MARKUP_TAG
-from audition.prompts.thoughts import is_part_of_a_tag
+from audition.prompts.thoughts import closes_a_thought, is_part_of_a_tag
 from audition.schemas.formatter import Formatter
 
 SETTINGS_FILES = ("special_tokens_map.json", "tokenizer_config.json", "generation_config.json")
@@ -86,6 +86,9 @@ class ChatTokenizer:
 
     def turn_ends(self, formatter: Formatter) -> list[str]:
         """The tokens that close the bot's turn, or if there are none, that open the user's."""
+        # In gpt-oss they also part a thought from the reply, which then ends with an EOS.
+        if "<|channel|>" in self.special and not closes_a_thought(formatter.response_template):
+            return []
         closing = self._markup_tokens(formatter.bot_template.partition("{message}")[2])
         return closing or self._markup_tokens(formatter.user_template.partition("{message}")[0])[:1]
 
@@ -100,9 +103,10 @@ class ChatTokenizer:
         return self.decode([*self._word, *ids]).removeprefix(self.decode(self._word))
 
     def stop_ids(self, stopping_words: Sequence[str]) -> set[int]:
-        """Every EOS, and the stopping words that are special tokens, which decoding hides."""
-        ids = self._eos | {self.special[word] for word in stopping_words if word in self.special}
-        return {id_ for id_ in ids if 0 <= id_ < self._table}
+        """Every EOS, and the stopping words that are special tokens or tags of one token."""
+        tokens = (w for w in stopping_words if w in self.special or self._markup_tokens(w) == [w])
+        ids = self._eos | set(map(self._id_of, tokens))
+        return {id_ for id_ in ids if id_ is not None and 0 <= id_ < self._table}
 
     def count(self, text: str) -> int:
         return len(self.encode(text))

@@ -48,6 +48,8 @@ class Reply:
             self.finish()
         elif not self._filter.undecided:
             self._update()
+        elif self._tokens <= self._params.min_output_tokens:
+            self._searched = self._filter.text
 
     def finish(self) -> None:
         if not self.finished:
