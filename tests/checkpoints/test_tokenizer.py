@@ -1,3 +1,6 @@
+import json
+from base64 import b64encode
+
 import pytest
 import sentencepiece
 from transformers import AutoTokenizer
@@ -84,6 +87,29 @@ def test_a_sentencepiece_model_alone_is_converted_with_its_template(llama, tmp_p
     converted = ChatTokenizer(FolderSource(tmp_path / "out"))
     assert converted.encode(text) == original.encode(text, add_bos=True)
     assert AutoTokenizer.from_pretrained(tmp_path / "out").chat_template == "hi"
+
+
+def test_mistrals_tekken_file_alone_is_converted(llama, tmp_path):
+    for file in llama.glob("tokenizer*"):
+        file.unlink()
+    pieces = [*(bytes([byte]) for byte in range(256)), b"ab"]
+    special = ["<unk>", "<s>", "</s>", "[INST]", "[/INST]", "<pad>"]
+    tekken = {
+        "config": {
+            "pattern": r"\s*\S+",
+            "default_vocab_size": 267,
+            "default_num_special_tokens": 10,
+        },
+        "vocab": [{"rank": n, "token_bytes": b64encode(p).decode()} for n, p in enumerate(pieces)],
+        "special_tokens": [{"rank": n, "token_str": token} for n, token in enumerate(special)],
+    }
+    (llama / "tekken.json").write_text(json.dumps(tekken))
+    (llama / "consolidated.safetensors").write_text("Mistral's own copy, which is never read.")
+    assert served_kl(llama, tmp_path / "out") < 1e-3
+    converted = ChatTokenizer(FolderSource(tmp_path / "out"))
+    assert converted.encode("[INST]abc") == [1, 3, 10 + 256, 10 + ord("c")]
+    assert 2 in converted.stop_ids([])
+    assert not (tmp_path / "out/tekken.json").exists()
 
 
 def test_a_tokenizer_class_from_the_repos_code_is_replaced(llama, tmp_path):
