@@ -1,6 +1,7 @@
 """Repos whose language model is under `text_config`, from preflight to a reply's logits."""
 
 import json
+from unittest import mock
 
 import pytest
 import torch
@@ -13,8 +14,12 @@ from audition.checkpoints.folders import quantize_into
 from audition.checkpoints.hub import Hub
 from audition.checkpoints.preflight import read_chat_model
 from audition.checkpoints.source import FolderSource
+from audition.checkpoints.tokenizer import ChatTokenizer
 from audition.checkpoints.vllm_support import vllm_problem
 from audition.errors import InputError
+from audition.schemas.spec import GenerationParams
+from audition.serving.transformers_engine import TransformersEngine
+from audition.settings.pipeline import Serving
 from tests.support.adapters import merged_by_peft, save_adapter
 from tests.support.models import VOCABULARY, as_pickle, edit_json, load_chat_model, save_tokenizer
 from tests.support.serving import check, served_kl
@@ -120,6 +125,24 @@ def test_an_adapter_changes_its_language_model(tmp_path, family):
     assert not torch.allclose(found, before, atol=0.01)
 
 
+def test_a_config_may_name_the_class_of_its_language_model(tmp_path):
+    source = save(tmp_path / "source", "gemma3")
+    edit_json(source / "config.json", architectures=["Gemma3ForCausalLM"])
+    assert served_kl(source, tmp_path / "out") < 1e-3
+
+
+@pytest.mark.parametrize("family", ["gemma4", "qwen3_5", "qwen3_vl"])
+def test_several_samples_are_those_that_are_drawn_one_at_a_time(tmp_path, family):
+    out = tmp_path / "out"
+    quantize_into(FolderSource(save(tmp_path / "source", family)), out, "cpu")
+    engine = TransformersEngine(out, ChatTokenizer(FolderSource(out)), Serving())
+    params, prompt = GenerationParams(best_of=3, max_output_tokens=6), list(range(5, 20))
+    together = engine.generate(prompt, params, seed=0)
+    with mock.patch("audition.serving.transformers_engine.samples_at_once", return_value=1):
+        assert engine.generate(prompt, params, seed=0) == together
+    assert len(set(together)) == 3
+
+
 NEWER = {"architectures": ["NewerForConditionalGeneration"], "model_type": "newer"}
 
 
@@ -137,6 +160,10 @@ def test_a_family_that_transformers_lacks_is_served_if_its_language_model_is_kno
         (NEWER | {"text_config": {"model_type": "newer_text"}}, "neither that nor its language"),
         ({"is_encoder_decoder": True}, "not a chat model"),
         ({"architectures": ["Mistral3ForSequenceClassification"]}, "not a chat model"),
+        (
+            {"architectures": ["ShieldGemma2ForImageClassification"], "model_type": "shieldgemma2"},
+            "not a chat model",
+        ),
     ],
 )
 def test_what_cannot_continue_text_is_refused(tmp_path, changes, message):

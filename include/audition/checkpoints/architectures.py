@@ -64,9 +64,11 @@ def is_served_whole(config: dict[str, Any]) -> bool:
 def _wrapper_of(checkpoint: Checkpoint) -> Wrapper | None:
     """Where it is a language model with parts that see."""
     config, architecture = checkpoint.config, checkpoint.architecture
-    if architecture.endswith(_ENDINGS["chat"]) or config.get("is_encoder_decoder"):
+    causal = architecture.endswith(_ENDINGS["chat"])
+    loads_as_it_is = causal and checkpoint.model_type in known_architectures()["chat"]
+    if loads_as_it_is or config.get("is_encoder_decoder"):
         return None
-    generates = architecture.endswith("ForConditionalGeneration")
+    generates = causal or architecture.endswith("ForConditionalGeneration")
     if listed := known_architectures()["wrappers"].get(checkpoint.model_type):
         wrapper = Wrapper.model_validate(listed)
         return wrapper if generates or architecture == wrapper.architecture else None
