@@ -52,12 +52,12 @@ def copy_tokenizer(source: Source, config: dict[str, Any], out: Path) -> Iterato
 
 def _load(folder: Path) -> Any:
     from transformers import AutoTokenizer
-    from transformers.integrations.mistral import convert_tekken_tokenizer
+    from transformers.integrations.mistral.tokenizer import convert_tekken_tokenizer
 
     if not (folder / _TEKKEN).exists():
         return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     template = read_json(FolderSource(folder), "tokenizer_config.json").get("chat_template")
-    tokenizer = convert_tekken_tokenizer(str(folder / _TEKKEN), template)
+    tokenizer: Any = convert_tekken_tokenizer(str(folder / _TEKKEN), template)
     tokenizer.add_bos_token = True  # as Mistral's own library does, though the file does not say so
     return tokenizer
 
