@@ -373,8 +373,20 @@ def field_problems(
         elif problem["type"] == "value_error":
             text = problem["msg"].removeprefix("Value error, ")
         else:
-            text = f"{problem['msg'].removeprefix('Input ')}, not {problem['input']!r:.60}"
+            text = f"{problem['msg'].removeprefix('Input ')}, not {_given(problem)}"
         found.append(Problem(where, text))
     if rest := problems[_MAX_PROBLEMS:]:
         found.append(Problem("", f"and {len(rest)} more"))
     return found
+
+
+def _given(problem: Mapping[str, Any]) -> str:
+    """What may be a whole submission in the wrong form is not quoted, as it may hold a token."""
+    value = problem["input"]
+    if isinstance(value, Mapping):
+        return "an object"
+    if isinstance(value, list) and any(isinstance(each, Mapping | list) for each in value):
+        return "a list"
+    if isinstance(value, str | bytes) and problem["type"] == "dict_type":
+        return "text"
+    return f"{value!r:.60}"

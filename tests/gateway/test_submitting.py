@@ -1,3 +1,4 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -175,5 +176,13 @@ def test_the_originals_token_and_platform_are_taken_on_every_route(gateway, hub,
     ):
         said += (refusal := gateway.call("ada", "POST", SUBMIT, 400, json=spec | mistake).text)
         assert problem in refusal
+    first = {"hf_token": token} | spec
+    for body in (
+        {"json": [first]},
+        {"json": json.dumps(first)},
+        {"json": {"model_repo": first}},
+        {"data": first},
+    ):
+        said += gateway.call("ada", "POST", SUBMIT, 400, **body).text
     assert token not in said + repr(gateway.airflow.runs)
     assert files_holding(token, home) == []
