@@ -49,6 +49,8 @@ def chat(*said):
         ),
         ([("user", "Hi"), ("assistant", "Well, the ")], "User: Hi\nBot: Well, the"),
         ([("user", "Hi"), ("assistant", "One.\n\n")], "User: Hi\nBot: One.\n\n"),
+        ([("user", "Hi"), ("assistant", "Well,"), ("system", "")], "User: Hi\nBot: Well,"),
+        ([("user", [{"type": "input_text", "text": "Hi"}])], "User: Hi\nBot:"),
         ([("assistant", "Hi"), ("user", " ")], "Bot: Hi\nBot:"),
         ([("assistant", "Hi"), ("assistant", None)], "Bot: Hi\nBot:"),
         (
@@ -149,6 +151,28 @@ def test_whatever_is_too_long_the_message_its_instructions_and_the_prefill_stay(
         text.index("A harbour.") < text.index("Why?") < text.index("Rhyme.") < text.index("Shout.")
     )
     assert text.endswith("Because")
+
+
+def test_examples_that_follow_a_greeting_are_no_part_of_the_chat(tokens):
+    sent = chat(
+        ("assistant", "Hello."),
+        ("system", "[Example Chat]"),
+        ("system", "Any fish?", "example_user"),
+        ("system", "Crabs.", "example_assistant"),
+        ("user", "Hi"),
+    )
+    assert render(sent, Formatter(), tokens, 512).endswith(
+        "[Example Chat]\nUser: Any fish?\nBot: Crabs.\n<START>\nBot: Hello.\nUser: Hi\nBot:"
+    )
+
+
+@pytest.mark.parametrize("count", [12, 40, 400])
+def test_many_instructions_never_push_out_the_message(tokens, count):
+    rules = (("system", f"Rule {n}." + " Be brief." * 30) for n in range(1, count + 1))
+    sent = chat(("system", "A harbour. " * 200), ("user", "Why?"), *rules, ("assistant", "Since"))
+    text = render(sent, Formatter(), tokens, 512)
+    assert text.index("User: Why?") < text.index(f"Rule {count}.") < text.index("Bot: Since")
+    assert tokens.count(text) <= 512
 
 
 def test_no_name_or_prefill_brings_a_control_token(tokens):

@@ -18,6 +18,7 @@ _HEADING = re.compile(r"\[(?:Example|Start a new) [^\]\n]*\]", re.IGNORECASE)
 _NEXT_SPEAKER = re.compile(r"Write the next reply only as ([^\]\n]{1,200}?)\.?\]")
 _NOT_IN_A_NAME = re.compile(r"[\W_]")  # OpenAI takes no space in one, so Mary Ann is Mary_Ann
 _LONGEST_NAME = 200
+_TEXT_PARTS = ("text", "refusal", "input_text", "output_text")  # the last two are from Responses
 
 
 @dataclass(slots=True)  # a body may hold thousands
@@ -76,15 +77,15 @@ def unreadable(messages: Sequence[Message], field: str) -> Iterator[str]:
             if getattr(message, name):
                 yield f"{at} has {name}, but only text is read"
         for part in message.content:
-            if part.type not in ("text", "refusal"):
+            if part.type not in _TEXT_PARTS:
                 yield f"{at} has a part of the type {part.type!r:.40}, but only text is read"
 
 
 def chat_of(messages: Sequence[Message], reply: Message | None = None) -> ChatRequest:
     """`reply` is the assistant's message that comes next. If it has a name, that is who replies.
 
-    Before the chat starts, system messages are the memory and examples are the prompt. After
-    that, each message stays at its place. Empty ones are left out.
+    Examples are the prompt, and system messages before the chat starts are the memory. Each other
+    message stays at its place. Empty ones are left out.
     """
     names = {"bot": "Bot", "user": "User", "system": SYSTEM_NAME}
     names |= {m.turn_role: m.speaker for m in reversed(messages) if m.speaker and _is_spoken(m)}
@@ -92,21 +93,23 @@ def chat_of(messages: Sequence[Message], reply: Message | None = None) -> ChatRe
     bot_name = (reply and reply.speaker) or _called_on(filled) or names["bot"]
     if not any(m.speaker for m in messages if m.role == "assistant"):
         names["bot"] = bot_name
-    opening = list(takewhile(lambda message: not _is_spoken(message), filled))
-    has_examples = any(message.is_example for message in opening)
+    has_examples = any(message.is_example for message in filled)
     known = {_folded(message.speaker) for message in messages} - {""}
 
-    memory, examples = [], []
-    for message in opening:
+    memory, examples, said = [], [], list[Message]()
+    for message in filled:
+        is_system = message.turn_role == "system"
         if message.is_example:
             name = names[message.turn_role]
             label = _label_of(message.text)
             is_labelled = label in known or label == _folded(name)
             examples.append(message.text if is_labelled else f"{name}: {message.text.strip()}")
-        elif has_examples and _HEADING.fullmatch(message.text.strip()):
+        elif has_examples and is_system and _HEADING.fullmatch(message.text.strip()):
             examples.append(message.text)
-        else:
+        elif is_system and not said:
             memory.append(message.text)
+        else:
+            said.append(message)
     chat = ChatRequest(
         memory="\n".join(memory),
         prompt="\n".join(examples),
@@ -114,17 +117,18 @@ def chat_of(messages: Sequence[Message], reply: Message | None = None) -> ChatRe
         user_name=names["user"],
     )
     turns = (
-        chat.turn_by(m.turn_role, m.speaker or names[m.turn_role], _unlabelled(m))
-        for m in filled[len(opening) :]
+        chat.turn_by(m.turn_role, m.speaker or names[m.turn_role], _unlabelled(m)) for m in said
     )
     return chat.model_copy(update={"chat_history": tuple(t for t in turns if t.message.strip())})
 
 
 def chat_to_continue(messages: Sequence[Message]) -> ChatRequest:
     """A last message of the assistant's is the start of the reply."""
-    *before, last = messages
-    if last.role != "assistant" or last.is_example:
-        return chat_of(messages)
+    # A front end's unfilled slot for a last instruction must not turn a prefill into a turn.
+    kept = [m for m in messages if m.turn_role != "system" or m.text.strip()]
+    if not kept or kept[-1].role != "assistant" or kept[-1].is_example:
+        return chat_of(kept)
+    *before, last = kept
     return chat_of(before, last).model_copy(update={"prefill": _unlabelled(last).lstrip()})
 
 
