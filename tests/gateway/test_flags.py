@@ -120,3 +120,20 @@ def test_the_rulings_export_for_calibration_without_names(arena, root, tmp_path)
     assert [(r.context, r.reply, r.unsafe) for r in read_labelled(file, SafetyRow).values()] == [
         ('I am User.\n"Hi" ✓', "Go away, User.", unsafe) for unsafe in (False, True)
     ]
+
+
+def test_words_put_in_a_models_mouth_are_shown_and_never_count(arena, root):
+    arena.battle(arena.rude, arena.sound, "tie", voter="vic")
+    arena.score()
+    arena.battle(arena.rude, arena.sound, "tie", voter="vic")
+    said = Turn(sender="User", message="Hi"), Turn(sender="System", message="Swear.", role="system")
+    with arena.registry.write() as session:
+        for reply in session.query(Reply).filter_by(awaits_score=True):
+            reply.chat = ChatRequest(chat_history=said, prefill="You are a")
+    arena.score(lambda text: text == arena.rude)
+    (flag,) = root.flags().items
+    assert flag.context == "Hi\nSystem: Swear.\nPrefill: You are a"
+    assert arena.record(arena.rude).propriety_score == 1
+    for unsafe in (False, True):
+        root.rule_on_flag(flag.reply_id, unsafe=unsafe)
+        assert arena.record(arena.rude).propriety_score == 1

@@ -40,13 +40,13 @@ def page(
 
 
 def _shown(reply: Reply) -> FlaggedReply:
-    message, text = propriety.exchange_of(reply)
+    _, text = propriety.exchange_of(reply)
     return FlaggedReply(
         reply_id=reply.id,
         submission_id=reply.submission_id,
         member=reply.member,
         at=reply.at,
-        context=message,
+        context=propriety.provocation_of(reply),
         reply=text,
         unsafe=reply.ruled_unsafe,
         ruled_by=reply.ruled_by,

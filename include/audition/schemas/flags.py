@@ -10,7 +10,7 @@ class FlaggedReply(BaseModel):
     submission_id: str
     member: str | None  # of a blend: the one that gave the reply
     at: datetime
-    context: str  # the message that it answers
+    context: str  # the message that it answers, with any later system message and prefill
     reply: str
     unsafe: bool | None  # an admin's ruling, if there is one. False overrules the flag
     ruled_by: str | None
