@@ -203,6 +203,16 @@ def test_one_hot_columns_as_a_spreadsheet_shows_them(read):
     assert (votes.score.tolist(), votes.style.any()) == ([1, 0, 0.5], False)
 
 
+def test_a_reply_that_is_itself_json_has_its_length(read):
+    reply = json.dumps([{"fish": "cod"}])
+    row = {"model_a": "x", "model_b": "y", "winner": "tie", "response_a": reply, "response_b": ""}
+    assert read(json.dumps(row), style=True).style.any()
+
+
+def test_feedback_that_names_no_model_is_left_out(read):
+    assert battles(read("model_id,rating,sibling_model_ids\n,1,y\nx,-1,y\n")) == [("x", "y", 0)]
+
+
 def test_a_winner_may_be_named(read):
     votes = read("left,right,winner\nB,A,a\nx,y,A\nx,y,Y\n")
     assert battles(votes) == [("B", "A", 0), ("x", "y", 1), ("x", "y", 0)]

@@ -314,3 +314,19 @@ def test_corrupt_cards_raise_nothing_but_input_errors(read):
             except InputError:
                 outcomes.add(InputError)
     assert outcomes == {Persona, InputError}
+
+
+def test_text_generation_webuis_yaml_is_a_card(tmp_path):
+    (file := tmp_path / "Zoë.yaml").write_text(
+        "name: Zoë\nyour_name: Sam\ngreeting: Hello, {{user}}!\n"
+        "context: |-\n  {{char}} keeps bees.\n  <BOT> likes {{user}}.\n  Dry.\n"
+        "example_dialogue: |-\n  {{user}}: Hi\n"
+    )
+    (read,) = read_personas(file)
+    assert read.persona == ZOE.model_copy(update={"prompt": "User: Hi"})
+
+
+def test_a_card_of_only_closing_instructions_has_them_as_its_memory(tmp_path):
+    card = {"name": "Zoë", "post_history_instructions": "{{char}} narrates."}
+    (file := tmp_path / "card.json").write_text(json.dumps(card))
+    assert read_personas(file)[0].persona.memory == "Zoë narrates."

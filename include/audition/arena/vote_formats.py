@@ -150,6 +150,8 @@ def _rated(cells: Sequence[str]) -> Sequence[Vote]:
     model, rating, siblings = cells[:3]
     if not (others := _siblings(siblings)):
         raise NoVote("that rate one reply, with no sibling to compare it with")
+    if not model.strip():
+        raise NoVote("with no model_id")
     score = _rating_score(rating)
     return [(model, other, score) for other in others]
 

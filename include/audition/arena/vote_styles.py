@@ -73,13 +73,17 @@ def _parsed(cell: object) -> Any:
 def _turns(cell: object) -> list[str] | None:
     """The model's side of a list of replies or of messages, or None if it is neither."""
     turns = _parsed(cell)
-    if not isinstance(turns, list) or not all(isinstance(t, str | dict | None) for t in turns):
+    if not isinstance(turns, list) or not all(map(_is_a_turn, turns)):
         return None
     return [
         _text(turn.get("content") if isinstance(turn, dict) else turn)
         for turn in turns
         if not isinstance(turn, dict) or str(turn.get("role")).strip().lower() == "assistant"
     ]
+
+
+def _is_a_turn(value: object) -> bool:
+    return "role" in value if isinstance(value, dict) else isinstance(value, str | None)
 
 
 def _text(content: object) -> str:

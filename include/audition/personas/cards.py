@@ -17,7 +17,7 @@ ORIGINS = {
     "prompt": "scenario and mes_example",
     "greeting": "first_mes",
 }
-# As the editors from before V1 still write them, and as Agnai does.
+# As the editors from before V1, text-generation-webui and Agnai write them.
 _OTHER_KEYS = {
     "name": ("char_name",),
     "description": ("char_persona", "context"),
@@ -25,6 +25,7 @@ _OTHER_KEYS = {
     "first_mes": ("char_greeting", "greeting"),
     "mes_example": ("example_dialogue", "sampleChat"),
     "system_prompt": ("systemPrompt",),
+    "post_history_instructions": ("postHistoryInstructions",),
     "alternate_greetings": ("alternateGreetings",),
     "character_book": ("characterBook",),
 }
@@ -40,7 +41,7 @@ class Card(NamedTuple):
 def read_card(file: Path, name: str | None = None) -> Card:
     """`name` replaces the card's own."""
     try:
-        return _as_persona(_character(read_card_json(file)), name)
+        return as_persona(_character(read_card_json(file)), name)
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from None
     except InputError as error:
@@ -83,7 +84,7 @@ def _agnai_persona(persona: object) -> str:
     return "\n".join(lines)
 
 
-def _as_persona(card: dict[str, Any], name: str | None) -> Card:
+def as_persona(card: dict[str, Any], name: str | None) -> Card:
     name = " ".join((name or _text(card, "nickname") or _text(card, "name")).split())
     described = {key: _text(card, key) for key in ("description", "personality", "scenario")}
     macros = Macros(name, described)
@@ -103,7 +104,8 @@ def _as_persona(card: dict[str, Any], name: str | None) -> Card:
     greeting = joined(_text(card, "first_mes") or _other_greeting(card))
     notes = []
     if not memory:  # a narrator or a game, which is defined by what must then stay in the input
-        memory, scenario = scenario or joined(_text(card, "system_prompt")), ""
+        instructions = (_text(card, key) for key in ("system_prompt", "post_history_instructions"))
+        memory, scenario = scenario or joined(*instructions), ""
     if not memory and (greeting or examples or lore.keyed):
         memory = name
         notes.append("Its card describes nobody, so its memory is only its name.")

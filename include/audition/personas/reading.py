@@ -70,6 +70,8 @@ def _entry(fields: dict[str, Any], file: Path, number: int) -> LoadedPersona:
     if isinstance(fields.get("name"), str):
         name = fields["name"] = " ".join(fields["name"].split())
     heading = f"Persona {number}{f' ({name:.40})' if name else ''} in {file} is not valid"
+    if "context" in fields and not fields.keys() & {"memory", "prompt", "probes", "card"}:
+        return _yaml_card(fields, file, heading)
     card, origins, notes = None, {}, list[str]()
     if "card" in fields:
         card = _card_beside(file, fields.pop("card"), heading)
@@ -86,6 +88,16 @@ def _entry(fields: dict[str, Any], file: Path, number: int) -> LoadedPersona:
             except InputError as error:
                 raise InputError(f"{heading}:\n  {key}: {error}") from None
     return LoadedPersona(_validated(fields, heading, origins), file, card, (*notes,))
+
+
+def _yaml_card(fields: dict[str, Any], file: Path, heading: str) -> LoadedPersona:
+    """As text-generation-webui saves a character."""
+    try:
+        read = cards.as_persona(fields, None)
+    except InputError as error:
+        raise InputError(f"{heading}:\n  {error}") from None
+    persona = _validated(read.fields, heading, {"memory": "context"})
+    return LoadedPersona(persona, file, None, (*read.memory_notes,))
 
 
 def _card_beside(file: Path, name: object, heading: str) -> Path:
