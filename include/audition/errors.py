@@ -72,8 +72,10 @@ class ErrorCode(StrEnum):
     more."""
 
     # A vote that is refused.
-    ALREADY_VOTED = "already_voted"  # the battle has another vote, which stands
-    BATTLE_EXPIRED = "battle_expired"  # the time for its vote has passed
+    ALREADY_VOTED = "already_voted"
+    """400: The battle has another vote already, which stands."""
+    BATTLE_EXPIRED = "battle_expired"
+    """400: The time for the battle's vote has passed."""
 
     # A request about a key or a person.
     AMBIGUOUS_NAME = "ambiguous_name"

@@ -86,7 +86,7 @@ def test_rate_with_style_and_clusters(run, tmp_path):
         (["rate", "votes.csv", "--anchor", "E=1"], "is in no vote"),
         (["rate", "votes.csv", "--prior", "-1"], "--prior should be"),
         (["rate", "votes.csv", "--style"], "left_reply and right_reply"),
-        (["rate", "votes.csv", "--cluster-by", "voter"], "winner and voter"),
+        (["rate", "votes.csv", "--cluster-by", "voter"], "no column 'voter' to cluster by"),
         (["rate", "missing.csv"], "Cannot read missing.csv"),
         (["battle"], "two admitted models"),
         (["baseline", "nobody_v1"], "no submission"),

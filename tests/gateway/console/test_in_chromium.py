@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from audition.errors import PlatformError
 from audition.gates.scores import Score, Transcript
 from audition.gateway.console.signing_in import admin_link
-from audition.registry import logs, measurements, runs, submissions
+from audition.registry import logs, measurements, runs, submissions, tokens
 from audition.registry.tables import Dispatch
 from audition.schemas.flow import Flow
 from audition.schemas.formatter import PRESETS
@@ -172,8 +172,13 @@ def test_the_form_previews_and_submits_what_it_shows(gateway, open_page):
     page.get_by_role("button", name="Deactivate", exact=True).click()
     page.get_by_role("button", name="Yes, deactivate").click()
     expect(page.locator("h1")).to_contain_text("inactive")
+    page.get_by_role("button", name="Redeploy", exact=True).click()
+    page.get_by_label("Hub token").fill("hf_again")
+    page.get_by_role("button", name="Yes, redeploy").click()
+    expect(page.locator("h1")).to_contain_text("pending")
     with gateway.state.registry.read() as session:
         (only,) = submissions.everything(session)
+    assert (only.attempt, tokens.unseal(gateway.state.settings, only.hub_token)) == (2, "hf_again")
     edited = PRESETS["chatml"].model_copy(update={"response_template": "\n{bot_name} says:"})
     assert only.spec.formatter == edited
 

@@ -62,6 +62,8 @@ ROUTES = {
     f"GET {ONE}": (OWNER, {}),
     f"GET {ONE}/preferences": (OWNER, {}),
     f"POST {ONE}/deactivate": (OWNER, {}),
+    f"POST {ONE}/redeploy": (OWNER, {}),
+    f"POST {ONE}/evaluate": (OWNER, {}),
     f"POST {ONE}/teardown": (OWNER, {}),
     "GET /console/arena": (SIGNED_IN, {}),
     "POST /console/sharing": (SIGNED_IN, {"data": {"share": "true"}}),
@@ -121,7 +123,11 @@ def call(gateway, admit, visit, listed_server):
     endpoint = admit_endpoint(gateway.state.settings, listed_server, "owner")
 
     def call(route, caller, headers=None):
-        if len(ids) == 2 or not arena.record(ids[-1]).admitted:
+        if (
+            len(ids) == 2
+            or not (last := arena.record(ids[-1])).admitted
+            or last.model_eval_status == "pending"
+        ):
             ids.append(admit("model", "owner"))
         battle = battles.get(caller, battles["owner"])
         names = {"battle_id": battle["battle_id"], "reply_id": battle["left"]["reply_id"]}

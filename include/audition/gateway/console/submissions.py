@@ -1,9 +1,9 @@
 """The list of a developer's submissions, each one's page, and their comparison."""
 
 from datetime import timedelta
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Form, Request, Response
 
 from audition.gateway import chats, submitting
 from audition.gateway.console.checking import page_of, resubmit_url
@@ -85,6 +85,21 @@ def submission(
 @router.post("/submissions/{submission_id}/deactivate")
 def deactivate(caller: Developer, submission_id: str) -> Response:
     return page_of(submitting.deactivate(caller, submission_id))
+
+
+@router.post("/submissions/{submission_id}/redeploy")
+def redeploy(
+    caller: Developer,
+    submission_id: str,
+    hub_token: Annotated[str, Form()] = "",
+    key: Annotated[str, Form()] = "",
+) -> Response:
+    return page_of(submitting.redeploy(caller, submission_id, hub_token, key))
+
+
+@router.post("/submissions/{submission_id}/evaluate")
+def evaluate(caller: Developer, submission_id: str) -> Response:
+    return page_of(submitting.evaluate(caller, submission_id))
 
 
 @router.post("/submissions/{submission_id}/teardown")
