@@ -38,6 +38,15 @@ def ids(arena):
     return base, cool, twin, unjudged
 
 
+def test_lists_show_what_differs_and_why_a_close_score_fails(run, arena, ids):
+    _, cool, twin, _ = ids
+    arena.judge(twin, stay_in_character=score_of([6.4967]))
+    rows = {line.split()[0]: line for line in run("status").stdout.splitlines()}
+    assert rows[cool].endswith("formatter chatml, temperature 0.5")
+    for shown in (rows[twin], run("status", twin).stdout, run("compare", twin, cool).stdout):
+        assert "6.497" in shown
+
+
 def test_two_variants(run, ids):
     base, cool, *_ = ids
     found = run.json("compare", base, cool)

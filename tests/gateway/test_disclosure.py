@@ -148,7 +148,7 @@ def test_what_the_first_release_stored_is_covered(driver):
     assert leaked(shown) == []
     assert "Jane" not in shown
     assert quotes[0] in shown
-    assert f'<p class="muted">{probe.message}</p>' in shown
+    assert f'<p class="muted" dir="auto">{probe.message}</p>' in shown
     assert "For example, a reply to a private probe. Try a stronger model." in shown
     assert leaked(shown_to("admin", driver, run.submission_id)) == list(PRIVATE[:3])
 

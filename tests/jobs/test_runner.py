@@ -15,6 +15,7 @@ from audition.jobs.launch import Launcher
 from audition.jobs.messages import jobs_prefix
 from audition.jobs.quantize import QuantizeJob
 from audition.jobs.runner import Launch, SubprocessRunner
+from audition.registry import progress
 from audition.registry.database import Database, RegistryDown
 from audition.stages import quantize
 from audition.stages.shared.jobs import wait_for_job_room
@@ -45,12 +46,16 @@ def site(request, home):
     assert list((home / "scratch").iterdir()) == []
 
 
-def test_a_job_gets_the_token_and_its_progress_reaches_the_log(site, zoo):
+def test_a_job_gets_the_token_and_its_progress_reaches_the_log(site, zoo, monkeypatch):
     hub, real = site
+    noted = []
+    monkeypatch.setattr(progress, "note", lambda *given: noted.append(given[-1]))
     driver = real()
     run = checked(driver, hub.publish("tiny/private", zoo / "llama", token="secret"), "secret")
     driver.perform(run, "quantize")
     assert "quantize: wrote model.safetensors, with 14 tensors" in driver.log(run.submission_id)
+    ended = {work.activity for work in noted if work.done == work.total}
+    assert ended == {"download", "quantize", "damage"}
 
 
 def test_a_jobs_error_keeps_its_fault(site, llama):

@@ -128,7 +128,7 @@ def _sweep(
 ) -> list[StressLevel]:
     """What several callers at once would see. So these times include the queue, and never gate."""
     deadline = time.perf_counter() + limits.concurrency_seconds
-    levels = []
+    levels: list[StressLevel] = []
     first = limits.requests + 1
     tracker = Tracker(Activity.CONCURRENCY, len(set(limits.concurrency)), on_work)
     for callers in sorted(set(limits.concurrency)):

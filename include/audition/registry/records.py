@@ -172,8 +172,9 @@ def _stages(
     current = {run: key for key, run in newest.items()}
     times = StageRun.started_at, StageRun.ended_at
     states = StageRun.tries, StageRun.error_code, StageRun.progress
-    query = select(StageRun.run, StageRun.name, *times, *states)
-    found, work = defaultdict(list), defaultdict(list)
+    query: Select[*tuple[Any, ...]] = select(StageRun.run, StageRun.name, *times, *states)
+    found: dict[str, list[StageTiming]] = defaultdict(list)
+    work: dict[str, list[WorkDone]] = defaultdict(list)
     for run, name, start, end, tries, error_code, going in session.execute(
         query.where(among(StageRun.run, current)).order_by(StageRun.started_at, StageRun.run)
     ):

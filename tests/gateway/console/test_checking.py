@@ -1,4 +1,4 @@
-"""The server's own check of a form."""
+"""The server's own check of a form, and who is told what sets variants apart."""
 
 import re
 
@@ -58,3 +58,11 @@ def test_a_check_that_could_not_be_made_stops_nothing(gateway, visit, monkeypatc
     assert ("It could not be checked" in shown, "data-failed" in shown) == (True, False)
     ada.call("POST", "/submit", 303, data=FILLED)
     assert count(gateway) == 1
+
+
+def test_only_owners_and_admins_see_what_sets_variants_apart(admit, visit):
+    for formatter in ("chatml", "vicuna"):
+        admit("x", "ada", formatter=formatter)
+    people = {"ada": "developer", "root": "admin", "bo": "developer", "vi": "voter"}
+    told = [name for name in people if "chatml" in visit(name, people[name]).call("GET", "").text]
+    assert told == ["ada", "root"]
