@@ -22,7 +22,6 @@ pytestmark = [pytest.mark.stack, pytest.mark.xdist_group("stack")]
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/tutorial.md").read_text()
-VOTES = int(re.search(r"Cast about (\d+) votes", PAGE)[1])
 FINE_TUNE = "local-my-lora_v1"
 
 
@@ -41,8 +40,8 @@ def side_of_the_fine_tune(home):
 
 
 def follow(script, env, home):
-    """Runs the script, types what `audition battle` asks for, and gives all that was printed."""
-    printed, votes = [], 0
+    """Runs the script, votes in each battle, and gives all that was printed."""
+    printed = []
     with subprocess.Popen(
         ["timeout", "900", "bash", "-e", "-c", script],
         cwd=ROOT,
@@ -52,16 +51,10 @@ def follow(script, env, home):
         stderr=subprocess.STDOUT,
         text=True,
     ) as shell:
-        print("Where did you grow up?", file=shell.stdin, flush=True)
         for line in shell.stdout:
             printed.append(line)
             if line.startswith("Right: "):
                 print(side_of_the_fine_tune(home), file=shell.stdin, flush=True)
-                votes += 1
-                if votes < VOTES:
-                    print("Tell me more.", file=shell.stdin, flush=True)
-                else:
-                    shell.stdin.close()
     assert shell.returncode == 0, "".join(printed)
     return "".join(printed)
 
@@ -91,7 +84,7 @@ def test_the_tutorial_ends_in_the_verdict_that_it_shows(hub, zoo, endpoints, tmp
     (verdict,) = blocks("text")
     before, found, after = printed.partition(verdict)
     assert found, printed
-    assert f"Undecided: {FINE_TUNE} wins 100% of {VOTES} battles" in before
+    assert f"Undecided: {FINE_TUNE} wins 100% of 20 battles" in before
     assert "audition serve" in after
     assert after.count("/console/sign-in?link=") == 2
     assert FINE_TUNE in (tmp_path / "report.html").read_text()
