@@ -95,9 +95,8 @@ def test_clusters_of_every_size_give_the_dense_intervals(with_style, monkeypatch
     monkeypatch.setattr(intervals, "_VOTES_AT_ONCE", 1000)
     monkeypatch.setattr(intervals, "_PRODUCTS_AT_ONCE", 200)
     votes = contest(300)
-    mean = np.average(votes.style.T, axis=0, weights=votes.weight)
-    deviation = np.average((votes.style.T - mean) ** 2, axis=0, weights=votes.weight) ** 0.5
-    features = ((votes.style.T - mean) / deviation)[:, : 4 * with_style]
+    sizes = np.average(votes.style.T**2, axis=0, weights=votes.weight) ** 0.5
+    features = (votes.style.T / sizes)[:, : 4 * with_style]
     found = (
         fit_with_style(votes, PRIOR, 0, ANCHOR)[0] if with_style else fit(votes, PRIOR, 0, ANCHOR)
     )
