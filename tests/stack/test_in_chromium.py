@@ -97,7 +97,7 @@ def test_trigger_from_airflows_form_and_follow_the_links(stack, hub, zoo, new_pa
     expect(console.locator("h1")).to_contain_text("From the form")
     console.get_by_role("button", name="Tear down", exact=True).click()
     console.get_by_role("button", name="Yes, tear down").click()
-    expect(console.locator("h1")).to_contain_text("torndown", timeout=A_RUN)
+    expect(console.locator("h1")).to_contain_text("torn down", timeout=A_RUN)
     console.get_by_role("link", name="The submission's run in Airflow").click()
     expect(console.get_by_role("link", name="preflight").first).to_be_visible()
     assert "/dags/audition_submission/runs/manual__" in console.url

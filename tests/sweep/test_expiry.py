@@ -29,6 +29,8 @@ def test_ended_submissions_go_after_the_grace_period_and_a_deployed_one_stays(dr
         assert (record.status, record.ended_as) == ("torndown", earlier.status)
         assert record.reason.startswith("the end of its grace period. Before that, it ")
         assert record.reason.endswith(f" due to {earlier.reason}")
+        assert (record.fault, record.error_code) == (earlier.fault, earlier.error_code)
+    assert [bool(each.error_code) for each in before] == [True, True, False]
     assert driver.record(deployed).admitted
     assert driver.stored_files() == files
     assert list(driver.platform.deployer.services) == [driver.service("tiny-llama_v1")]

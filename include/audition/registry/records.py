@@ -118,7 +118,7 @@ def _record(
         status=submission.status,
         reason=without_paths(_whole_reason(submission, ending), keep=own_folder),
         ended_as=ending.status if ending else None,
-        fault=submission.fault,
+        fault=(ending or submission).fault,
         error_code=submission.error_code,
         admitted=submission.admitted,
         attempt=submission.attempt,

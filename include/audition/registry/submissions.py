@@ -78,12 +78,14 @@ def move(session: Session, submission: Submission, to: Status, reason: str | Aud
     """`submission` must have been read in this write transaction: that is the compare-and-set."""
     if to not in MOVES[submission.status]:
         raise InputError(f"{submission.id} is {submission.status}, so it cannot become {to}.")
-    submission.hub_token = None
+    submission.hub_token, earlier_code = None, submission.error_code
     if to is Status.TORNDOWN:
         endpoints.forget_key(session, submission.id)
         # A later verdict may have changed its reason without a move. The record goes on giving it.
         last_move(session, submission).reason = submission.reason
     _enter(session, submission, to, reason)
+    if to is Status.TORNDOWN:
+        submission.error_code = earlier_code
     if to is Status.FAILED:
         outbox.add_about(session, EventType.FAILED, submission)
 

@@ -200,7 +200,8 @@ class Record(Standing):
     status: Status
     reason: str
     ended_as: Status | None = Field(
-        None, description="What a torn-down one was before. Its `reason` also says why."
+        None,
+        description="What a torn-down one was before. `reason`, `fault` and `error_code` say why.",
     )
     fault: Fault | None
     error_code: str | None = None

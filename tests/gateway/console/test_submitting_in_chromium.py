@@ -219,6 +219,8 @@ def test_a_page_follows_progress_and_keeps_what_its_reader_did(gateway, open_pag
     with registry.write() as session:
         submissions.move(session, submissions.get(session, id_), Status.TORNDOWN, "a request")
     expect(page.locator("#summary .bad")).to_contain_text(f"it was rejected due to {MARKUP}")
+    page.get_by_role("link", name="Submissions").click()
+    expect(page.locator(f"#row-{id_} .badge")).to_have_text(["torn down", "rejected"])
 
 
 def test_typed_text_stays_with_its_row_when_rows_move(open_page):
