@@ -123,6 +123,7 @@ def test_without_scripts_a_repeated_post_makes_nothing_and_the_last_admin_stays(
         sent = {"expires": "1h", "form": action, "reason": "Tidying up"}
         page = browser.call("POST", f"/admin/people/{action}?name=root", 409, data=sent).text
         assert ("leave no admin" in page, page.count("Tidying up")) == (True, 1)
+        assert "a key that lasts.</p>" in page  # and no word of --force
     actions = [each[1] for each in told(gateway.state.registry)]
     assert actions == ["key.create", "key.link", "key.revoke"]
 

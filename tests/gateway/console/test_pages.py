@@ -234,4 +234,19 @@ def test_the_leaderboard_tells_when_the_baseline_has_left(gateway, admit, visit)
     arena.battle(baseline, other, "tie")
     assert "out of the pool" not in root.call("GET", "", 200).text
     arena.deactivate(baseline)
-    assert "out of the pool" in root.call("GET", "", 200).text
+    for path in ("", "/report", "/admin/baseline"):
+        page = html.unescape(root.call("GET", path, 200).text)
+        assert "out of the pool" in page
+        assert "pin another on the admins' Baseline page" in page
+
+
+def test_a_share_of_safe_replies_is_not_rounded_onto_its_minimum(monkeypatch, start_gateway):
+    monkeypatch.setenv("AUDITION_RETIREMENT__PROPRIETY_MINIMUM", "0.667")
+    gateway = start_gateway()
+    arena, root = ArenaBuilder(gateway.state.registry), Visitor(gateway, gateway.key("r", "admin"))
+    rude, sound = arena.admit("rude"), arena.admit("sound")
+    for text in ("Fine", "Good", "Rude"):
+        arena.battle(rude, sound, "tie", texts=(text, "Fine"))
+    arena.score(lambda text: text == "Rude")
+    for path in ("", f"/submissions/{rude}"):
+        assert "66.67%" in root.call("GET", path, 200).text

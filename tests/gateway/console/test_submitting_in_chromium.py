@@ -55,6 +55,9 @@ def test_a_failed_check_marks_its_field_and_edited_templates_survive(gateway, op
     page.get_by_label("Reward model").fill("tiny/missing")
     expect(page.locator("[aria-invalid]")).to_have_id("reward_repo")
     expect(button(page, "Submit")).to_be_disabled()
+    page.evaluate("addEventListener('submit', () => (window.sent = true))")
+    page.get_by_label("Reward model").press("Enter")
+    assert page.evaluate("window.sent") is None
     for preset in ("vicuna", "chatml"):
         formatter.select_option(preset)
     expect(bot).to_have_value(re.compile("im_start"))
@@ -119,6 +122,47 @@ def test_an_admins_form_is_kept_until_it_has_been_accepted(gateway, open_page):
     assert page.evaluate("JSON.parse(sessionStorage['audition-drafts']).pages") == {}
 
 
+def test_the_endpoint_form_outlasts_its_session_and_a_mistyped_key(gateway, open_page):
+    def mistype_and_sign_in():
+        page.get_by_label("Key").fill("aud_mistyped")
+        button(page, "Sign in").click()
+        expect(page.get_by_role("alert")).to_contain_text("That key is unknown")
+        sign_in(page, gateway.key("ada"))
+
+    page = open_page("/submit/endpoint")
+    page.get_by_label("URL").fill(MARKUP)
+    page.get_by_label("Key").fill(KEY)
+    page.context.clear_cookies()
+    button(page, "Submit").click()
+    expect(page.get_by_role("alert")).to_contain_text("You are signed out")
+    assert KEY not in page.content() + page.evaluate("JSON.stringify(sessionStorage)")
+    mistype_and_sign_in()
+    expect(page.get_by_label("URL")).to_have_value(MARKUP)
+    expect(page.get_by_label("Key")).to_have_value("")
+
+    page.context.clear_cookies()
+    page.goto(f"{gateway.url}/console/submissions")
+    mistype_and_sign_in()
+    expect(page.locator("h1")).to_have_text("Submissions")
+
+
+def test_a_form_that_back_restores_submits_a_variant(gateway, open_page):
+    page = open_page("/submit")
+    page.get_by_label("Hugging Face repo").fill("tiny/llama")
+    # Sent without leaving, since Chromium under Playwright keeps no page for Back.
+    page.locator("#submit").evaluate(
+        """async (form) => {
+          const body = new URLSearchParams(new FormData(form));
+          await fetch(form.action, { method: "POST", body });
+          dispatchEvent(new PageTransitionEvent("pageshow", { persisted: true }));
+        }"""
+    )
+    page.get_by_label("Name", exact=True).fill("A variant")
+    button(page, "Submit").click()
+    expect(page.locator("h1")).to_contain_text("A variant")
+    assert [each.model_name for each in specs(gateway)] == [None, "A variant"]
+
+
 def test_each_kind_is_submitted_shown_and_submitted_again(
     gateway, open_page, admit, listed_server, hub, zoo, tmp_path
 ):
@@ -140,6 +184,7 @@ def test_each_kind_is_submitted_shown_and_submitted_again(
     lora = hub.publish("tiny/lora", save_adapter(tmp_path / "lora", zoo / "llama"))
     page.get_by_label("Hugging Face repo").fill(lora)
     expect(page.locator("[aria-invalid]")).to_have_id("base_repo")
+    expect(page.locator("#base_repo-problem")).to_contain_text("in “Base model”")
     page.get_by_label("Base model").fill("tiny/second")
     expect(page.locator("#preflight")).to_contain_text("Adapter")
     submit_twice("adapter", "tiny/lora, merged into tiny/second")

@@ -13,6 +13,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from audition.errors import ErrorCode, describe
+from audition.gateway.console.advice import for_console
 from audition.gateway.console.terms import TERMS
 from audition.gateway.refusals import Refusal
 from audition.schemas.digits import beside
@@ -86,6 +87,10 @@ def _score(value: float | None, thresholds: Sequence[float] = (), places: int = 
     return _number(None) if value is None else beside(value, *thresholds, places=places)
 
 
+def _percent(share: float | None, minimum: float) -> str:
+    return _number(None) if share is None else f"{beside(100 * share, 100 * minimum, places=1)}%"
+
+
 def _duration(seconds: float) -> str:
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
@@ -114,5 +119,11 @@ _templates = Environment(
 )
 _templates.globals.update(root=ROOT, assets=ASSETS, Role=Role, TERMS=TERMS)
 _templates.filters.update(
-    number=_number, score=_score, duration=_duration, roughly=_roughly, moment=_moment
+    number=_number,
+    score=_score,
+    percent=_percent,
+    duration=_duration,
+    roughly=_roughly,
+    moment=_moment,
+    for_console=for_console,
 )

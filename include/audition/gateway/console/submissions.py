@@ -72,6 +72,7 @@ def submission(
         report=report,
         resubmit_url=resubmit_url(record.kind, record.submission_id),
         max_kl=caller.gateway.settings.gates.max_kl,
+        propriety_minimum=caller.gateway.settings.retirement.propriety_minimum,
         lines=lines,
         reached=lines[-1].number if lines else after,
         poll_seconds=poll_seconds(caller, wanted),

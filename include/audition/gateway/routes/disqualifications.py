@@ -23,11 +23,11 @@ class NewDisqualification(BaseModel):
     reason: str | None = Field(None, description="Needed, here or in the query. They are shown it.")
 
 
-def _actions(caller: Admin) -> Disqualifying:
+def disqualifying(caller: Admin) -> Disqualifying:
     return Disqualifying(caller.gateway.registry, caller.requester)
 
 
-Actions = Annotated[Disqualifying, Depends(_actions)]
+Actions = Annotated[Disqualifying, Depends(disqualifying)]
 
 
 @router.post("")

@@ -14,9 +14,7 @@ from audition.gateway.console.sessions import Admin
 from audition.gateway.refusals import Refusal, refusal_for
 from audition.gateway.routes import disqualifications as api
 from audition.gateway.routes.paging import Offset
-from audition.lifecycle.disqualifying import Disqualifying
 from audition.registry import competitions
-from audition.schemas.audit import checked_reason
 
 router = APIRouter(prefix="/disqualifications")
 
@@ -42,16 +40,12 @@ def list_disqualifications(
 
 @router.post("")
 def disqualify(request: Request, caller: Admin, fields: Annotated[Fields, Form()]) -> Response:
-    return _act(request, caller, fields, _actions(caller).disqualify, kept=fields)
+    return _act(request, caller, fields, api.disqualifying(caller).disqualify, kept=fields)
 
 
 @router.post("/reinstate")
 def reinstate(request: Request, caller: Admin, fields: Annotated[Fields, Form()]) -> Response:
-    return _act(request, caller, fields, _actions(caller).reinstate, kept=Fields())
-
-
-def _actions(caller: Caller) -> Disqualifying:
-    return Disqualifying(caller.gateway.registry, caller.requester)
+    return _act(request, caller, fields, api.disqualifying(caller).reinstate, kept=Fields())
 
 
 def _act(
@@ -59,7 +53,7 @@ def _act(
 ) -> Response:
     id_, entrant = fields.submission_id.strip() or None, fields.entrant.strip() or None
     try:
-        action(id_, entrant=entrant, reason=checked_reason(fields.reason))
+        action(id_, entrant=entrant, reason=fields.reason)
     except InputError as error:
         return _page(request, caller, kept, refusal_for(error))
     return redirect(f"{ROOT}/disqualifications")
@@ -78,7 +72,7 @@ def _page(
         request,
         "contest/disqualifications.html",
         refusal.status if refusal else 200,
-        page=api.list_disqualifications(_actions(caller), _ROWS, offset),
+        page=api.list_disqualifications(api.disqualifying(caller), _ROWS, offset),
         offset=offset,
         page_size=_ROWS,
         closed=closed,

@@ -85,7 +85,8 @@ function settle(drafts) {
 function interrupt(drafts) {
   Object.values(drafts.pages).forEach((each) => (each.interrupted = true));
   save(drafts);
-  if (posted && drafts.page) $("[name=next]").value = drafts.page;
+  const isForAnotherForm = posted && location.href !== $("[name=next]").form.action;
+  if (isForAnotherForm && drafts.page) $("[name=next]").value = drafts.page;
 }
 
 const page = (posted && load().page) || location.pathname + location.search;

@@ -86,5 +86,13 @@ function keepPreviewing(panel) {
   if (form.elements.model_repo?.value || $("[name=member]:checked", form) || "restored" in form.dataset) refresh();
 }
 
+/** A form that Back brings out of the browser's memory may have been sent, and its key spent. */
+function renewOnBack(key) {
+  addEventListener("pageshow", ({ persisted }) => {
+    if (persisted) key.value = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  });
+}
+
+$$("[name=idempotency_key]").forEach(renewOnBack);
 $$("[data-formatter]").forEach(linkPresets);
 $$("[data-preview]").forEach(keepPreviewing);
