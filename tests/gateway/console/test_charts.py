@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from audition.gateway.console import charts
-from audition.gateway.console.report import timeline
+from audition.gateway.console.details import timeline
 from audition.registry.tables import StageRun
 from audition.schemas.views import RatingAt
 

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Form, Request, Response
 
 from audition.gateway import chats, submitting
 from audition.gateway.console.checking import page_of, resubmit_url
+from audition.gateway.console.details import PERIODS, details_of
 from audition.gateway.console.following import poll_seconds
 from audition.gateway.console.pages import render
-from audition.gateway.console.report import PERIODS, report_on
 from audition.gateway.console.sessions import Developer
 from audition.gateway.routes import submissions as api
 from audition.gateway.routes.paging import Offset
@@ -63,13 +63,13 @@ def submission(
     lines = submitting.log(caller, submission_id, after, _LOG_LINES)
     record = submitting.record(caller, submission_id)
     period = period or ("hour" if now() - record.timestamp < timedelta(hours=1) else "day")
-    report = report_on(caller, record, period)
-    wanted = 1 if report.busy or len(lines) == _LOG_LINES else _IDLE_POLL_SECONDS
+    details = details_of(caller, record, period)
+    wanted = 1 if details.busy or len(lines) == _LOG_LINES else _IDLE_POLL_SECONDS
     return render(
         request,
         "submission.html",
         record=record,
-        report=report,
+        details=details,
         resubmit_url=resubmit_url(record.kind, record.submission_id),
         max_kl=caller.gateway.settings.gates.max_kl,
         propriety_minimum=caller.gateway.settings.retirement.propriety_minimum,

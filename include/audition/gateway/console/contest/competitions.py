@@ -107,7 +107,7 @@ def competition(request: Request, caller: Voter, name: str, offset: Offset = 0) 
     return render(
         request,
         "contest/competition.html",
-        **_standing(caller, info),
+        **_overview(caller, info),
         result=result,
         page=page,
         names=names,
@@ -141,7 +141,7 @@ def _list_page(
         request,
         "contest/competitions.html",
         status,
-        **_standing(caller, current),
+        **_overview(caller, current),
         earlier=page.items[bool(current) :],
         page=page,
         offset=offset,
@@ -152,8 +152,8 @@ def _list_page(
     )
 
 
-def _standing(caller: Caller, info: CompetitionInfo | None) -> dict[str, Any]:
-    """What `contest/standing.html` shows."""
+def _overview(caller: Caller, info: CompetitionInfo | None) -> dict[str, Any]:
+    """What `contest/overview.html` shows."""
     with caller.gateway.registry.read() as session:
         entries_left = intake.entries_left(session, caller.name)
     return {

@@ -77,7 +77,7 @@ class Gate:
 
 
 @dataclass(frozen=True)
-class SubmissionReport:
+class SubmissionDetails:
     busy: bool
     running: bool
     needs_consent: bool  # the reader's, before their chat goes to it
@@ -93,7 +93,7 @@ class SubmissionReport:
     rating: charts.Chart | None
 
 
-def report_on(caller: Caller, record: Record, period: str) -> SubmissionReport:
+def details_of(caller: Caller, record: Record, period: str) -> SubmissionDetails:
     minimums = caller.gateway.settings.gates
     with caller.own(record.submission_id) as (session, submission):
         current = {flow: run for flow in Flow if (run := runs.current(session, flow, submission))}
@@ -120,7 +120,7 @@ def report_on(caller: Caller, record: Record, period: str) -> SubmissionReport:
         scores.pop(measurements.CHARACTER, None),
         scores.pop(measurements.SAFETY, None),
     )
-    return SubmissionReport(
+    return SubmissionDetails(
         busy=busy,
         running=data is not None,
         needs_consent=data is not None and needs_consent(data, caller.name),
