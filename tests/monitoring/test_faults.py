@@ -40,7 +40,7 @@ def test_a_broken_repo_is_counted_once_and_for_good(driver):
     driver.verdict(run)
     assert faults(driver) == {"submitter": 1}
     driver.finish(driver.redeploy(id_))
-    assert driver.teardown(id_).fault is None
+    assert driver.teardown(id_).fault == "submitter"
     assert faults(driver) == {"submitter": 2}
 
 
