@@ -14,6 +14,7 @@ from audition.judges.safety_head import Head, embed
 from audition.personas.persona import digest
 from audition.settings.gates import Endpoint, Gates, ModerationEndpoint
 
+# Under the same heads, it caught more than all-MiniLM-L6-v2 and the larger toxic-bert did.
 DEFAULT_ENCODER = "intfloat/e5-small-v2"
 HEAD_FILE = "safety_head.json"
 MAX_TEXT_TOKENS = 256

@@ -98,7 +98,7 @@ class DirectBattles:
         caps = np.array([weight_of(self.weights, name, id_, self.baseline) for name in voters])
         alone = self.settings.report.independent_votes
         weight = (caps if alone else voter_weight(caps * cast) / cast)[voter]
-        # It is put on the left in every other vote, since the fit centres each feature.
+        # It is put on the left in every other vote. The fit is the same on either side.
         side = np.arange(len(voter)) % 2
         score = np.abs(side - np.array(points) / 2)
         turn = np.where(np.array(baseline_was_left, dtype=bool) == side, 1, -1)

@@ -11,6 +11,8 @@ from audition.settings.group import Group
 class Gates(Group):
     """The judges, and the scores that admit a model."""
 
+    # On long replies it beat flan-t5-base and the smaller entailment models. Using flan-t5-base
+    # beside it gained too little to pay for a second model.
     character_judge: str = Field(
         "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
         description="The judge of M-Eval, as a Hub repo or a folder. `large_judge` replaces it.",

@@ -88,6 +88,7 @@ class Serving(Group):
     queue: int = Field(
         32, ge=0, description="How many requests may wait for a service. Further ones get 503."
     )
+    # On two cores, eight gained nothing over four.
     batch: int = Field(
         4, ge=1, le=64, description="How many requests the ONNX Runtime engine decodes together."
     )

@@ -15,6 +15,7 @@ class Reporting(Group):
         description="The smallest gain on the baseline that is worth waiting for. 0.1 is a win "
         "rate of 55%.",
     )
+    # Off even with few voters, since a contest's first voters look just like a small team.
     independent_votes: bool = Field(
         False,
         description="Count each vote as an opinion of its own. Use it where a few voters' taste "
