@@ -47,8 +47,8 @@ class ErrorCode(StrEnum):
     """413: The chat has more messages than `gateway.max_history`, or the request is past another
     limit."""
     RATE_LIMITED = "rate_limited"
-    """429: You sent too many requests in a minute, or too many chats or battles at once. `Retry-
-    After` says how long to wait."""
+    """429: You sent too many requests in a minute, or too many chats or battles at once.
+    `Retry-After` says how long to wait."""
 
     # A request that the lifecycle refuses.
     NO_SUCH_SUBMISSION = "no_such_submission"

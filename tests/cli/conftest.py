@@ -1,4 +1,5 @@
 import json
+import logging
 import sys
 
 import pytest
@@ -12,10 +13,14 @@ from audition.cli.output import out
 def run(monkeypatch):
     """Commands in this process, which spares each the start of another."""
     monkeypatch.setattr(out, "_width", 200)
+    logger = logging.getLogger("audition")
 
     def run(*arguments, stdin="", expect=0, env=None):
         words = list(map(str, arguments))
-        done = CliRunner().invoke(app, words, stdin, env, catch_exceptions=False)
+        # A command's handler would outlive its stream, as it cannot in a process of its own.
+        with monkeypatch.context() as patch:
+            patch.setattr(logger, "handlers", [*logger.handlers])
+            done = CliRunner().invoke(app, words, stdin, env, catch_exceptions=False)
         assert done.exit_code == expect, done.output
         return done
 

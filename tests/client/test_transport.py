@@ -76,7 +76,8 @@ def test_a_later_gateways_fields_are_ignored_at_every_depth(relay):
     def with_more(value):
         if isinstance(value, dict):
             more = {key: with_more(each) for key, each in value.items()} | {"novelty": 1}
-            return more | {key: value[key] for key in value.keys() & {"scores"}}  # keyed by topic
+            maps = value.keys() & {"scores", "variant_settings"}  # their keys are not fields
+            return more | {key: value[key] for key in maps}
         return list(map(with_more, value)) if isinstance(value, list) else value
 
     before = relay.client.submit("a/b")

@@ -18,7 +18,8 @@ def test_a_vote_reaches_the_leaderboard_and_the_exports(gateway, admit):
     assert (
         gateway.call("bob", "POST", path, 200, json={"winner": "left"}).json()["left"] == ids[left]
     )
-    gateway.call("bob", "POST", path, 400, json={"winner": "left"})
+    gateway.call("bob", "POST", path, 200, json={"winner": "left"})  # again, and it counts once
+    gateway.call("bob", "POST", path, 400, json={"winner": "right"})
 
     def rated():
         rows = gateway.call("bob", "GET", "/api/v1/leaderboard").json()["items"]

@@ -34,7 +34,7 @@ def test_every_view_shows_the_competition_alone_and_who_waits(gateway):
 
     visitor = Visitor(gateway, admin)
     page = " ".join(visitor.call("GET", "", 200).text.split())
-    for words in ("entry in Spring &lt;b&gt;", "No. 1 in line", "until 3 battles"):
+    for words in ("<bdi>Spring &lt;b&gt;</bdi>", "no. 1 in line", "takes 3 battles"):
         assert words in page
     for path in ("/submissions", f"/submissions/{second}"):
         assert "no. 1 in line" in visitor.call("GET", path, 200).text

@@ -98,11 +98,8 @@ class DirectBattles:
         caps = np.array([weight_of(self.weights, name, id_, self.baseline) for name in voters])
         alone = self.settings.report.independent_votes
         weight = (caps if alone else voter_weight(caps * cast) / cast)[voter]
-        # It is put on the left in every other vote. The fit is the same on either side.
-        side = np.arange(len(voter)) % 2
-        score = np.abs(side - np.array(points) / 2)
-        turn = np.where(np.array(baseline_was_left, dtype=bool) == side, 1, -1)
-        style = turn * style_differences(np.array(styles).T)
+        side, score = np.zeros(len(voter), dtype=int), np.array(points) / 2  # it is put on the left
+        style = np.where(baseline_was_left, -1, 1) * style_differences(np.array(styles).T)
         pair = [id_, self.baseline]
         votes = Votes.of(pair, side, 1 - side, score, weight, None if alone else voter, style)
         ratings, _ = fit_with_style(votes, self.settings.arena.prior, 0, self.baseline)
