@@ -29,7 +29,8 @@ def store(session):
         insert(
             "replies (id, submission_id, asked_by, battle_id, entry, at, awaits_score, flagged, "
             "text, model_input, chat)",
-            f":id, :model, :voter, :battle, :entry, {LONG_AGO}, FALSE, :flagged, '', '', '{{}}'",
+            f":id, :model, :voter, :battle, :entry, {LONG_AGO}, FALSE, :flagged, '', '', :chat",
+            chat='{"memory": ""}',
             id=id_,
             model=("base", "x")[entry - 1],
             voter=voter,

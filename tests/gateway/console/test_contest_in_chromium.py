@@ -83,7 +83,7 @@ def test_the_report_says_what_to_do_and_then_what_to_ship(gateway, new_page):
     click(page, "Report", "link")
     summary = gateway.call("root", "GET", "/api/v1/report", 200).json()["summary"]
     assert summary.startswith(f"Ship {good}")
-    shows(page, "#decision", summary)
+    shows(page, "#decision", summary.replace(good, MARKUP))
     expect(page.locator("#next-step")).to_have_count(0)
     page.get_by_text("Battles won and lost").click()
     shows(page, ".contestant h2", MARKUP)
@@ -91,6 +91,9 @@ def test_the_report_says_what_to_do_and_then_what_to_ship(gateway, new_page):
     saved = download(page, "Download as one page").read_text()
     assert f"<h1>{summary}</h1>" in saved
     assert "/console" not in saved
+    arena.admit("namesake", model_name=MARKUP.upper())
+    page.reload()
+    shows(page, "#decision", f"Ship {good}")
 
 
 def test_the_switch_reorders_the_leaderboard_without_style(gateway, open_page):

@@ -14,6 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from audition.errors import ErrorCode, describe
 from audition.gateway.console.advice import for_console
+from audition.gateway.console.names import with_names
 from audition.gateway.console.terms import TERMS
 from audition.gateway.refusals import Refusal
 from audition.schemas.digits import beside
@@ -126,4 +127,5 @@ _templates.filters.update(
     roughly=_roughly,
     moment=_moment,
     for_console=for_console,
+    with_names=with_names,
 )

@@ -22,6 +22,7 @@ _RATINGS = {
         "The range in which the true figure very likely lies. It narrows with more evidence.",
     ),
     "battles": Term("Battles", "Votes between two unnamed replies to the same chat."),
+    "wins": Term("Wins", "The share of its battles that it won. A tie is not a win."),
     "rank": Term(
         "Rank",
         "Its place by rating. Under it are the places that the intervals still leave open.",
