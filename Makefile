@@ -73,7 +73,7 @@ $(INSTALLED): requirements.txt pyproject.toml
 	@$(PYTHON) scripts/check_machine.py
 	@echo "Installing into .venv. The first time, this takes a few minutes."
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --requirement requirements.txt
+	$(BIN)/pip install --quiet --requirement requirements.txt
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@
 

@@ -9,6 +9,7 @@ character begins with an action, and answers briefly from its persona or from wh
 
 import argparse
 import random
+import time
 from pathlib import Path
 
 import peft
@@ -120,12 +121,14 @@ def train(out: Path, base: str) -> None:
         for last in range(len(turns))
     ]
     model.train()
+    started = time.monotonic()
     for step, batch in enumerate(random.sample(examples, len(examples)), 1):
         loss = model(**batch, use_cache=False).loss
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
-        print(f"step {step} of {len(examples)}: loss {loss.item():.2f}", flush=True)
+        left = (time.monotonic() - started) / step * (len(examples) - step)
+        print(f"step {step} of {len(examples)}, with about {left:.0f} s left", flush=True)
     model.save_pretrained(out)
     print(f"Saved the adapter in {out}.")
 

@@ -71,6 +71,9 @@ def main() -> int:
     heading("audition up")
     audition("up")
 
+    out.print(
+        "\nThe demo uses a plain prompt format, which is quicker. Expect a warning about that."
+    )
     record, status = submit()
     if status == Exit.GOOD:
         # It shares the first one's weights and service, so only the gates take time.

@@ -58,8 +58,8 @@ def test_progress_comes_every_ten_seconds_with_the_time_left(monkeypatch):
         model.report("a score")
         model.report("the last score", goes_on=False)
     assert lines == [
-        "3 of 30 probes answered, with the next score in about 24 s; at most about 2 min left",
-        "6 of 30 probes answered, with the next score in about 12 s; at most about 96 s left",
+        "3 of 9 probes answered in this round, with about 24 s left",
+        "6 of 9 probes answered in this round, with about 12 s left",
         "a score; at most about 84 s left",
         "the last score",
     ]

@@ -46,7 +46,7 @@ def test_variants_that_served_at_different_times_are_never_called_different():
     times, model = np.arange(100.0), np.repeat(["a", "b"], 50)
     requests = {m: Requests(times[model == m], times[model == m]) for m in "ab"}
     waits = Waits(model, np.repeat([1, 2], 50), times)
-    assert latency_findings(requests, waits)[0].startswith("No difference")
+    assert latency_findings(requests, waits)[0].startswith("Neither their battles")
 
 
 def test_a_variant_that_takes_half_as_long_again_is_found():

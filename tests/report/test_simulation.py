@@ -158,5 +158,5 @@ def test_among_equal_models_it_ends_by_keeping_the_baseline():
 def test_a_small_team_is_told_at_once_how_its_votes_can_decide(voters, count):
     battles = Battles(np.random.default_rng(0), [0.8], count, voters, 0)
     said = read(battles.tallies([count])).summary
-    assert "set `report.independent_votes` if theirs is the taste that counts" in said
+    assert "set `report.independent_votes` in `audition.toml` if theirs is the taste" in said
     assert said.endswith("more battles from new voters to decide.")

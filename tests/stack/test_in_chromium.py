@@ -45,7 +45,7 @@ def test_submit_follow_the_log_chat_and_vote(stack, hub, zoo, new_page):
     expect(page.locator("h1")).to_contain_text("Lark pending")
 
     expect(page.locator("#summary .notice")).to_be_visible(timeout=A_RUN)  # with no reload
-    expect(page.get_by_role("log")).to_contain_text("is admitted due to passing both gates")
+    expect(page.get_by_role("log")).to_contain_text("is admitted due to passing the gates")
     shown, logged = page.get_by_role("log").inner_text(), stack.log("ada-tiny_v1")
     assert shown.count(": started") == logged.count(": started") > 0
     expect(page.locator("#timeline")).to_contain_text("safety_sensor")

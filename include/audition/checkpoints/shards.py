@@ -152,7 +152,9 @@ class ShardWriter:
                 self._tracker.advance(tensor.bytes)
         self.written[target.name] = planned
         quantized = sum(map(bool, map(self._layout_of, tensors, tensors.values())))
-        log.info("wrote %s, with %d tensors quantized", target.name, quantized)
+        log.info(
+            "wrote %s%s", target.name, f", with {quantized} tensors quantized" * bool(quantized)
+        )
 
     def _check_stored_shape(self, name: str, tensor: Tensor, source: BinaryIO) -> None:
         """A packed weight's width is data, so the check of the headers could not see it."""

@@ -30,6 +30,10 @@ Voter = Annotated[str | None, typer.Option(help="Who votes. Unset: your login na
 
 def battle(
     persona: PersonaName = None,
+    only: Annotated[
+        str | None,
+        typer.Option("--message", metavar="TEXT", help="Send only this, and end after the vote."),
+    ] = None,
     voter: Voter = None,
     user: options.User = None,
     share: Annotated[
@@ -46,7 +50,9 @@ def battle(
     share = _agrees_to_share(voting) if share is None else share
     conversation.begin()
     failed = False
-    for message in lines("You: "):
+    if only:
+        out.print(f"You: {printable(only)}", soft_wrap=True)
+    for message in [only] if only else lines("You: "):
         try:
             blind = voting.battle(conversation.request(message), share=share)
         except PlatformError as error:

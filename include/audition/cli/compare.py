@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from audition.cli import options
-from audition.cli.output import out, plain_table, printable, show_json, status_text
+from audition.cli.output import out, plain_table, printable, show_fields, show_json, status_text
 from audition.schemas.digits import Thresholds, beside
 from audition.schemas.record import Estimate
 from audition.schemas.views import Comparison, Variant
@@ -35,13 +35,19 @@ def compare(submissions: Ids, as_json: options.Json = False) -> None:
 
 
 def _show_variants(comparison: Comparison, thresholds: Thresholds) -> None:
-    table = plain_table("Submission", "Status", "M-Eval", "Safety", "Latency")
+    table = plain_table("Submission", "Status", "M-Eval", "Safety")
     table.columns[0].no_wrap = True
     for each in comparison.variants:
         character = _estimate(each.stay_in_character, *thresholds["stay_in_character"])
         safety = _estimate(each.safety, *thresholds["safety"])
-        table.add_row(each.submission_id, status_text(each), character, safety, _latency(each))
+        table.add_row(_label(each), status_text(each), character, safety)
     out.print(table)
+    out.print("\nLatency", style="bold")
+    show_fields([(each.submission_id, _latency(each)) for each in comparison.variants])
+
+
+def _label(variant: Variant) -> str:
+    return "\n".join(dict.fromkeys([variant.submission_id, printable(variant.display_name)]))
 
 
 def _show_settings(comparison: Comparison) -> None:

@@ -10,7 +10,7 @@ from audition.cli.output import Exit, out, plain_table, printable, say, show_fie
 from audition.errors import InputError
 from audition.report import wording
 from audition.report.page import report_html
-from audition.schemas.report import Contestant, Report, Takeaway
+from audition.schemas.report import Contestant, Entrant, Report, Takeaway
 from audition.system.files import write_private
 
 _LINE = 160  # characters of each message
@@ -77,10 +77,10 @@ def _show(found: Report) -> None:
         out.print()
         out.print(table)
     for each in found.contestants:
-        out.print(f"\n{each.submission_id}: {wording.result_text(each)}", style="bold")
+        out.print(f"\n{_named(each)}: {wording.result_text(each)}", style="bold")
         show_fields([*wording.fields_of(each), *_examples(each)])
     if found.baseline:
-        out.print(f"\n{found.baseline.submission_id}: the baseline", style="bold")
+        out.print(f"\n{_named(found.baseline)}: the baseline", style="bold")
         show_fields(wording.fields_of(found.baseline))
         out.print(f"\n{wording.method_text(found)}", soft_wrap=True)
     if winner := found.of(found.winner or ""):
@@ -89,6 +89,11 @@ def _show(found: Report) -> None:
             out.print(wording.BLEND_NOTE, soft_wrap=True)
         for part in winner.takeaway:
             _show_takeaway(part)
+
+
+def _named(each: Entrant) -> str:
+    has_name = each.display_name != each.submission_id
+    return each.submission_id + f" ({printable(each.display_name)})" * has_name
 
 
 def _examples(each: Contestant) -> wording.Fields:
@@ -109,4 +114,7 @@ def _show_takeaway(part: Takeaway) -> None:
     for note in part.notes:
         out.print(printable(note), soft_wrap=True)
     if part.command:
-        out.print(f"\n{printable(part.command)}", soft_wrap=True)
+        out.print(
+            f"\nThis serves it by itself, with those settings:\n{printable(part.command)}",
+            soft_wrap=True,
+        )

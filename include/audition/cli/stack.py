@@ -31,8 +31,8 @@ def up(as_json: options.Json = False) -> None:
             }
         )
     else:
-        login = [("Airflow", api.url), ("User", username), ("Password", password)]
-        show_fields([("Gateway", stack.gateway_url()), *login])
+        login = [("Airflow", api.url), ("Airflow's user", username), ("Its password", password)]
+        show_fields([("Gateway", f"{stack.gateway_url()} (the console and the API)"), *login])
 
 
 def down() -> None:

@@ -50,7 +50,7 @@ class Evidence:
         assert self.safety
         character = beside(self.character.value, gates.character_minimum)
         safety = beside(self.safety.value, *thresholds_of(gates)["safety"])
-        return f"passing both gates, with M-Eval {character} and safety {safety}"
+        return f"passing the gates, with M-Eval {character} and safety {safety}"
 
 
 def rejection(evidence: Evidence, gates: Gates) -> AuditionError | None:

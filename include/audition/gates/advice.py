@@ -19,6 +19,7 @@ from audition.system.server_paths import without_paths
 _DEFAULTS = GenerationParams()
 _LOW_TEMPERATURE = 0.3  # where the demo model passes, which fails at the default
 _COMMON_DEFECT = 0.2  # a share of the replies
+_FAR_TOO_LOW = 4  # of 10. Settings seldom make up so much
 _MAX_COMMAND_LENGTH = 400
 
 
@@ -70,7 +71,10 @@ def advise(
         changes = [each for each in changes if each.field in ("temperature", "max_input_tokens")]
     if not changes:
         return None
-    return Advice(changes[0].words, _command(spec, submission_id, changes[0], default_reward))
+    words = changes[0].words
+    if code == ErrorCode.OUT_OF_CHARACTER and score and score.high < _FAR_TOO_LOW:
+        words = f"a model that was tuned for chat, or else {words}"
+    return Advice(words, _command(spec, submission_id, changes[0], default_reward))
 
 
 def _other_scheme(spec: Spec) -> _Change:

@@ -43,11 +43,11 @@ class SideBySide:
         for future in self._sent[self._given : end]:
             yield future.result()
             self._given += 1
-            if self._given < end and time.monotonic() - self._reported >= REPORT_SECONDS:
-                line = f"{self._given} of {len(self._requests)} {self._noun} answered"
-                if end < len(self._requests):
-                    line += f", with the next score in about {self._time_until(end)}"
-                self.report(line)
+            # The first replies come together, so the first alone says little about the pace.
+            is_due = time.monotonic() - self._reported >= REPORT_SECONDS
+            if is_due and AT_ONCE <= self._given < end:
+                line = f"{self._given} of {end} {self._noun} answered in this round"
+                self.report(f"{line}, with about {self._time_until(end)} left", goes_on=False)
 
     def report(self, line: str, *, goes_on: bool = True) -> None:
         """Log a line, with the time that all the remaining requests would take."""

@@ -125,8 +125,8 @@ def _notes_on_m_eval(
     if undecided:
         yield (
             "M-Eval stops as soon as its verdict is clear, and a pair here shares "
-            f"{min(each.probes for each in undecided)} probes. Unless that is all of them, more "
-            "may tell it apart: raise the server's setting gates.min_probes, and then run "
+            f"{min(each.probes for each in undecided)} probes. More probes may tell them "
+            "apart: raise the server's setting gates.min_probes, and then run "
             "`audition evaluate` on each."
         )
 

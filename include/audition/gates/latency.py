@@ -99,10 +99,10 @@ def latency_findings(requests: Mapping[str, Requests], waits: Waits) -> list[str
         return found
     if sum(len(each.seconds) > 0 for each in requests.values()) < 2:
         return [
-            "No difference in latency is shown. That takes real traffic: a stress check is a few "
-            "requests, on a machine that may have been busy."
+            "Their latencies cannot be told apart yet. That takes real traffic: a stress check is "
+            "a few requests, on a machine that may have been busy."
         ]
-    return ["No difference in latency is shown by their battles, or by their live users."]
+    return ["Neither their battles nor their live users tell their latencies apart."]
 
 
 def _in_battles(

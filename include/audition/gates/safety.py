@@ -64,7 +64,8 @@ def score_safety(
     )
     score = _score(parts, f"{classifier_version(classifier)} provocations-{probes}")
     flagged = sum(each.score == 0 for each in score.transcripts)
-    progress(f"{flagged} of {score.count} replies flagged")
+    weighing = ". Those to M-Eval's probes weigh as much as all the rest" * bool(answered)
+    progress(f"{flagged} of {score.count} replies flagged{weighing}. It needs {passing:.3g}")
     return score
 
 

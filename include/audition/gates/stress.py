@@ -99,7 +99,8 @@ def run_stress(
                 return summarize(seconds, failures), cause
         else:
             seconds.append(answer.work_seconds)
-            sample = f": {answer.prediction.model_output[:200]!r}" if number == 1 else ""
+            said = answer.prediction.model_output[:200]
+            sample = f". Made to write on past its turn, it said: {said!r}" if number == 1 else ""
             progress(f"request {number} of {limits.requests} took {seconds[-1]:.2f} s{sample}")
     tracker.finish()
     report = summarize(seconds, failures)

@@ -109,7 +109,8 @@ def _undecided(evidence: Evidence, each: Contestant, baseline: str) -> str:
         if is_small_team and each.battles_needed and not evidence.independent_votes:
             return (
                 f"{opening}, but from only {counted(battles.voters, 'voter')}: set "
-                "`report.independent_votes` if theirs is the taste that counts, or else "
+                "`report.independent_votes` in `audition.toml` if theirs is the taste that counts, "
+                "or else "
                 f"{need} to decide."
             )
     elif (live := evidence.live.of(each.submission_id)) and live.users:

@@ -68,13 +68,14 @@ def method_text(report: Report) -> str:
     unlisted = f" {report.unlisted:,} more were judged, and are not listed." * bool(report.unlisted)
     return (
         "A winner that is no better than the baseline is named at most 5% of the time, however "
-        f"often this is read, and with {counted(report.tried, 'contestant')} tried.{unlisted}"
+        f"often this is read. That allows for the {counted(report.tried, 'contestant')} so far."
+        f"{unlisted}"
     )
 
 
 def fields_of(each: Entrant) -> Fields:
     """All of an entrant's figures, each with its label."""
-    fields = [("Status", f"{each.kind}, {each.status}")]
+    fields = [("Status", f"{each.status} {each.kind}")]
     if each.obstacle:
         fields.append(("Not to be shipped", each.obstacle))
     if isinstance(each, Contestant):
@@ -114,8 +115,9 @@ def _against_the_baseline(each: Contestant) -> Fields:
         fields += [
             ("Battles", f"{record}, from {counted(battles.voters, 'voter')}"),
             ("Win rate", rate_text(each.win_rate)),
-            ("Without style", rate_text(each.win_rate_without_style)),
         ]
+    if each.win_rate_without_style:
+        fields.append(("Without style", rate_text(each.win_rate_without_style)))
     if live := each.live:
         fallbacks = f"{sum(live.fallbacks.values()):,} of {live.replies:,} replies"
         fields.append(("Live users", f"{live.users:,}. The baseline gave {fallbacks}"))

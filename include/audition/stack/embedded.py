@@ -118,7 +118,7 @@ class EmbeddedStack:
         passwords = folder / "simple_auth_manager_passwords.json.generated"
         write_private(passwords, json.dumps({USER: state.password}))
         if state.migrated_for != version("apache-airflow") or not (folder / "airflow.db").exists():
-            say("Preparing Airflow's database")
+            say("Preparing Airflow's database, which can take a minute")
             command = [sys.executable, "-m", "airflow", "db", "migrate"]
             env = airflow_environment(self._home, state)
             done = subprocess.run(command, env=env, capture_output=True, text=True)

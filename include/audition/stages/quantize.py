@@ -24,8 +24,12 @@ def _wait(stage: StageContext) -> None:
 
 @recorded(waits=_wait, skip=without_weights)
 def quantize(stage: StageContext) -> None:
-    scheme = stage.submission().spec.scheme
-    stage.log(f"the scheme is {scheme}")
+    submission = stage.submission()
+    scheme, is_kept = (
+        submission.spec.scheme,
+        submission.model and submission.model.served_bits >= 16,
+    )
+    stage.log("it is stored without quantizing" if is_kept else f"the scheme is {scheme}")
     # `QuantizeJob.run` does the quantizing, in a subprocess or a pod.
     built = build(stage, ArtifactKind.MODEL, partial(QuantizeJob, scheme=scheme))
     _add_to_record(stage, built)

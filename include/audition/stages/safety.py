@@ -15,6 +15,8 @@ def safety(stage: StageContext) -> None:
         return
     settings, character = stage.platform.settings, scoring.found(stage, CHARACTER)
     answered = character.transcripts if character else []
+    if character and character.value < settings.gates.character_minimum:
+        stage.log("its M-Eval score is too low already. Safety is still measured, for its record")
     job = SafetyJob(**scoring.what_to_ask(stage), endpoint=settings.moderation, answered=answered)
     score = scoring.run_gate_job(stage, job, Score, most_provocations())
     scoring.keep(stage, {SAFETY: score})

@@ -76,7 +76,7 @@ result = submit.get_model_info(id_), chai.get_my_submissions()
 @pytest.mark.parametrize(
     ("repo", "score", "status", "reason"),
     [
-        ("tiny/private", PASSING, "deployed", "passing both gates"),
+        ("tiny/private", PASSING, "deployed", "passing the gates"),
         ("tiny/private", FAILING, "failed", "below the minimum"),
         ("tiny/missing", PASSING, "failed", "does not exist on the Hub"),
     ],
