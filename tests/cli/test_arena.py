@@ -17,8 +17,6 @@ def test_from_battles_to_a_leaderboard_that_the_export_reproduces(run, driver, t
     first, second = admit("tiny/llama", model_name="[red]Mine"), admit("tiny/second")
     shown = run("battle", "--voter", "ann", stdin="Hi\nleft\nWell?\nmaybe\nT\nBye\n").stdout
     assert shown.count("Left was tiny-") == 2
-    once = run("battle", "--message", "Hi", stdin="").stdout
-    assert (once.count("You: Hi\nLeft: "), once.count("Left was")) == (1, 0), "nobody voted"
     run("battle", "--voter", "bob", stdin="Hi\nr\n")
     run("chat", first, stdin="Hello\n")
     assert run.json("voters", "--exclude", "bob") == [
@@ -45,6 +43,8 @@ def test_from_battles_to_a_leaderboard_that_the_export_reproduces(run, driver, t
     assert "p99" in run("metrics", first).stdout
     assert f'audition_requests_total{{submission="{second}"}} 4.0' in run("metrics").stdout
 
+    once = run("battle", "--voter", "ann", "--message", "Hi").stdout
+    assert (once.count("You: Hi\nLeft: "), once.count("Left was")) == (1, 0), "nobody voted"
     assert run("baseline", second).stdout == f"{second}\n"
     assert run.json("status", second)["celo_rating"] == 1114
     driver.platform.deployer.kill(driver.service("tiny-second_v1"))

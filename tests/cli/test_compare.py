@@ -54,7 +54,8 @@ def test_two_variants(run, ids):
     assert found["settings"] == {"formatter": ["pygmalion", "chatml"], "temperature": [1, 0.5]}
     assert found["notes"] == [f"By intervals that do not overlap, {base} is less safe than {cool}."]
     shown = " ".join(run("compare", base, cool).stdout.split())
-    assert "torndown 3.17 (0.00 to 6.00) 0.60 (0.50 to 0.70) median 2.00 s, p90 2.80 s" in shown
+    assert "torndown 3.17 (0.00 to 6.00) 0.60 (0.50 to 0.70)" in shown
+    assert f"Latency {base} median 2.00 s, p90 2.80 s" in shown
     assert f"better than {base}. +3.00 (+3.00 to +3.00) over 12 shared probes of 6" in shown
 
 
