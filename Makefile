@@ -20,7 +20,7 @@ test-models: install
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m "real_models and not (stack or cluster)"
 
 test-stack: install
-	$(BIN)/pytest -m stack
+	AUDITION_TEST_STACK_SAMPLE=$(SAMPLE) AUDITION_TEST_STACK_SEED=$(SEED) $(BIN)/pytest -m stack
 
 test-vllm: install install-vllm
 	AUDITION_TEST_VLLM=$(abspath $(VLLM)) $(BIN)/pytest -m vllm

@@ -11,6 +11,7 @@ from audition.schemas.record import ModelFacts
 from audition.settings import Settings
 from benchmarks import gpu
 from tests.support import vllm
+from tests.support.sampling import long_on_stack
 
 LLAMA = {
     "hidden_size": 64,
@@ -40,6 +41,7 @@ def test_its_models_fit_an_l4(machine):
 
 
 @pytest.mark.stack
+@long_on_stack(5)
 def test_it_reports_every_figure(machine, tmp_path, capsys, monkeypatch):
     # Too old a driver for torch, so that only the stand-in for vLLM is taken to use the GPU.
     vllm.install(machine(("NVIDIA H100", 81559, 9.0), driver="470.1"))

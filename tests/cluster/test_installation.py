@@ -1,8 +1,6 @@
 """The DAGs on a cluster, from an operator's Airflow to a verdict and back down."""
 
 import json
-import os
-import random
 
 import pytest
 
@@ -17,18 +15,10 @@ from tests.support.driver import QUICK
 from tests.support.kubectl import get, kubectl, ours
 from tests.support.models import save_chat_model, save_reward_model
 from tests.support.real_models import DEMO_MODEL, JUDGE, REWARD_MODEL, SAFETY_ENCODER, fetch
+from tests.support.sampling import long_on_cluster
 from tests.support.servers import eventually
 
 pytestmark = pytest.mark.cluster
-
-
-def long(number):
-    """Of the four long tests, a sample runs only some."""
-    size = int(os.environ.get("AUDITION_TEST_CLUSTER_SAMPLE") or 4)
-    seed = int(os.environ.get("AUDITION_TEST_CLUSTER_SEED") or 0)
-    return pytest.mark.skipif(
-        number not in random.Random(seed).sample(range(4), size), reason="not sampled"
-    )
 
 
 def test_doctor_finds_what_setup_then_mends(installation, pod_hub):
@@ -83,7 +73,7 @@ def test_airflows_image_has_no_torch(installation):
     assert "No module" in installation.inside("python", "-c", "import torch", check=False).stderr
 
 
-@long(2)
+@long_on_cluster(2)
 def test_with_the_shipped_settings_and_no_kserve_two_submissions_are_admitted_and_battle(
     installation, namespace, pod_hub
 ):
@@ -121,7 +111,7 @@ def test_with_the_shipped_settings_and_no_kserve_two_submissions_are_admitted_an
     assert installation.keys() == set()
 
 
-@long(0)
+@long_on_cluster(0)
 def test_four_submissions_share_two_gpus(installation, pod_hub, endpoints, tmp_path):
     with_cuda = given("VLLM_IMAGE")  # for the quantizer too
     installation.use(pod_hub, more=endpoints, gpus=2, image=with_cuda)
@@ -149,7 +139,7 @@ def test_four_submissions_share_two_gpus(installation, pod_hub, endpoints, tmp_p
     assert installation.keys() == set()
 
 
-@long(1)
+@long_on_cluster(1)
 def test_a_deleted_pod_is_retried_alone_and_a_crashing_predictor_fails_with_its_cause(
     installation, namespace, pod_hub, zoo
 ):
@@ -189,7 +179,7 @@ def test_a_deleted_pod_is_retried_alone_and_a_crashing_predictor_fails_with_its_
     assert installation.keys() == set()
 
 
-@long(3)
+@long_on_cluster(3)
 def test_tearing_down_v1_spares_v19(installation, developer, pod_hub, endpoints, zoo, tmp_path):
     """v19 is a developer's, and comes through the gateway. Its service outlives its deployer."""
     installation.use(pod_hub, more=endpoints, deployer="plain")

@@ -4,10 +4,12 @@ import pytest
 
 from tests.support.adapters import save_adapter
 from tests.support.driver import QUICK
+from tests.support.sampling import long_on_stack
 
 pytestmark = [pytest.mark.stack, pytest.mark.xdist_group("stack")]
 
 
+@long_on_stack(0)
 def test_from_a_rest_trigger_through_a_rate_limit_to_a_verdict(stack, hub, zoo, tmp_path):
     stack.use_stand_ins(character_minimum=0)
     lora = hub.publish("adapter/tiny", save_adapter(tmp_path / "lora", zoo / "llama"))

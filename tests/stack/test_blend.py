@@ -2,9 +2,12 @@
 
 import pytest
 
+from tests.support.sampling import long_on_stack
+
 pytestmark = [pytest.mark.stack, pytest.mark.xdist_group("stack")]
 
 
+@long_on_stack(1)
 def test_from_a_rest_trigger_to_a_verdict_a_battle_and_back_down(stack, hub, zoo):
     stack.use_stand_ins(character_minimum=0)
     rest, repo = stack.rest, hub.publish("member/tiny", zoo / "third")

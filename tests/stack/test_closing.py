@@ -7,11 +7,13 @@ import pytest
 from audition.registry.database import Database
 from tests.support.commands import Shell
 from tests.support.competing import CompetingArena
+from tests.support.sampling import long_on_stack
 from tests.support.servers import eventually
 
 pytestmark = [pytest.mark.stack, pytest.mark.xdist_group("stack")]
 
 
+@long_on_stack(2)
 def test_the_scheduler_closes_a_competition_at_its_time(home, tmp_path):
     shell = Shell(home)
     shell.configure(retirement={"interval_seconds": 5})

@@ -14,6 +14,7 @@ from audition.schemas.standing import Winner
 from tests.support.driver import QUICK
 from tests.support.metrics import samples
 from tests.support.processes import listening_addresses
+from tests.support.sampling import long_on_stack
 from tests.support.servers import eventually
 
 pytestmark = [pytest.mark.stack, pytest.mark.xdist_group("stack")]
@@ -182,6 +183,7 @@ def test_votes_alone_lead_to_inactive_and_then_torndown(stack, zoo, monkeypatch)
 
 
 @pytest.mark.real_models
+@long_on_stack(3)
 def test_a_real_model_is_judged_by_the_real_judges(stack):
     stack.configure(stress={"requests": 2})
     flags = ("--formatter", "chatml", "--set", "best_of=1", "--set", "max_output_tokens=3")

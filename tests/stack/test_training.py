@@ -10,6 +10,7 @@ from audition.registry import voters
 from audition.registry.arena_tables import Voter
 from audition.schemas.standing import Winner
 from tests.support.arena import ArenaBuilder
+from tests.support.sampling import long_on_stack
 from tests.support.servers import eventually
 from tests.support.trainings import QUICK_TRAINING, cast_votes, chat_number, taste
 
@@ -57,6 +58,7 @@ def fight(platform, numbers):
     return wins
 
 
+@long_on_stack(4)
 def test_coin_flips_recommend_nothing_and_a_taste_gives_a_variant_that_wins(stack, hub, endpoints):
     stack.configure(
         hub_endpoint=hub.url,
