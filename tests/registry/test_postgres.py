@@ -10,7 +10,6 @@ import pytest
 from alembic import command
 from sqlalchemy import text
 
-from audition.lifecycle.airflow_watch import AirflowWatch
 from audition.registry import keys, postgres
 from audition.registry.database import Database, RegistryDown
 from audition.schemas.role import Role
@@ -95,7 +94,7 @@ def test_a_stalled_writer_is_cut_off_and_told_so(url, stall, monkeypatch):
 def test_callers_get_503_while_a_stranger_holds_a_lock(url, lock, monkeypatch):
     monkeypatch.setattr(postgres, "WRITE_SECONDS", 0)
     # With no time allowed, the gateway's writes in the background would end the test's own.
-    monkeypatch.setattr(AirflowWatch, "_store", lambda *_: None)
+    monkeypatch.setattr("audition.gateway.state._repeat", lambda *_: None)
     with Gateway(Settings(database_url=url)) as gateway, ExitStack() as held:
         gateway.key("ann")
         stranger = held.enter_context(gateway.state.registry.engine.connect())
